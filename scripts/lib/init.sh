@@ -1,0 +1,45 @@
+#!/bin/busybox sh
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=dash
+# A guest's /init: runs /job, or a prompt, and logs how it ended.
+
+export PATH=/bin HOME=/
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t debugfs debugfs /sys/kernel/debug
+mount -t tracefs tracefs /sys/kernel/tracing
+ln -s /proc/self/fd /dev/fd
+for driver in /drivers/*; do
+	[ ! -e "$driver" ] || insmod "$driver"
+done
+dmesg -n 7
+
+# The host's ports appear a moment after their driver.
+until [ -e /dev/vport0p2 ]; do
+	[ $((tries += 1)) -le 1000 ] || {
+		echo "<0>guest: the kernel needs VIRTIO_PCI and VIRTIO_CONSOLE" >/dev/kmsg
+		reboot -f
+	}
+	usleep 10000
+done
+
+if [ -e /prompt ]; then
+	[ ! -e /job ] || sh /job
+	setsid cttyhack sh
+else
+	sh /job </dev/null >/dev/vport0p1 2>/dev/vport0p2
+fi
+status=$?
+
+# kmemleak reports an object that is 5 s old and unchanged since the last scan.
+if [ -e /sys/kernel/debug/kmemleak ]; then
+	echo scan >/sys/kernel/debug/kmemleak
+	sleep 5
+	echo scan >/sys/kernel/debug/kmemleak
+	head -n 200 /sys/kernel/debug/kmemleak >/dev/console
+fi
+
+# Through the log, so that a host which sees this has seen every warning too.
+echo "<0>guest: exit status $status" >/dev/kmsg
+reboot -f
