@@ -54,11 +54,11 @@ digest() {
 	sha256sum | cut -c1-12
 }
 
-# sync_checkout DIR: mirrors the sources into DIR, beside what was built there,
-# and lists what changed. A changed file gets a new time, so make cannot miss it.
+# sync_checkout DIR [RSYNC_OPTION...]: mirrors the sources into DIR, beside what was built
+# there, and lists what changed. A changed file gets a new time, so make cannot miss it.
 sync_checkout() {
 	mkdir -p "$1"
 	rsync --recursive --links --executability --checksum --delete --itemize-changes \
 		--exclude-from="$ROOT/.gitignore" --exclude={.git,/docs,'*.md','*.rep*'} \
-		"$ROOT/" "$1/"
+		"${@:2}" "$ROOT/" "$1/"
 }

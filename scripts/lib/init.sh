@@ -33,8 +33,7 @@ fi
 status=$?
 
 # kmemleak reports an object that is 5 s old and unchanged since the last scan.
-if [ -e /sys/kernel/debug/kmemleak ]; then
-	echo scan >/sys/kernel/debug/kmemleak
+if { echo scan >/sys/kernel/debug/kmemleak; } 2>/dev/null; then
 	sleep 5
 	echo scan >/sys/kernel/debug/kmemleak
 	head -n 200 /sys/kernel/debug/kmemleak >/dev/console

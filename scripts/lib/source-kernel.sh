@@ -35,6 +35,7 @@ unpacked_source() {
 
 # select_source_kernel NAME: sets TREE, its folder in the cache; FRAGMENTS, its
 # config files, later ones overriding; and ARCH_ARGS and PACKAGES to build it.
+# shellcheck disable=SC2034
 select_source_kernel() {
 	local configs=$ROOT/kunit/configs
 
@@ -84,8 +85,18 @@ open_tree() {
 	if [[ ! -d $1 && -d $2 ]]; then
 		rm -rf .seed
 		cp -a "$2" .seed
+		# Only objtool's records hold the folder's name, but every object depends on it.
+		find .seed -path '.seed/tools/*.cmd' -exec sed -i "s|$TREE/$2/|$TREE/$1/|g" {} +
 		mv .seed "$1"
 	fi
 	mkdir -p "$1"
 	[[ -e $1/vmlinux ]] || say "building the ${TREE##*/} kernel, once: about 5 minutes on two cores"
+}
+
+# hook_into_tree: in a kernel tree, does what docs/install.md tells users to do.
+hook_into_tree() {
+	sync_checkout lib/kalloc >/dev/null
+	grep -q kalloc lib/Kconfig || sed -i '$a source "lib/kalloc/Kconfig"' lib/Kconfig
+	# shellcheck disable=SC2016 # make's own syntax
+	grep -q kalloc lib/Makefile || sed -i '$a obj-$(CONFIG_KALLOC) += kalloc/' lib/Makefile
 }

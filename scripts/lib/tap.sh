@@ -43,3 +43,32 @@ refuses() {
 skip() {
 	echo "ok - $1 # SKIP $2"
 }
+
+# run_tests LABEL COMMAND...: passes on COMMAND's results, labelled, and adds a
+# failure if it reports none, or ends badly without having reported why.
+run_tests() {
+	local label="$1" line results=0 failures=0
+	shift
+
+	{ "$@" </dev/null && printf '\nrun_tests: 0\n' || printf '\nrun_tests: %s\n' $?; } |
+		while IFS= read -r line; do
+			case $line in
+			'') ;;
+			'ok '*)
+				results=$((results + 1))
+				printf '%s\n' "ok - $label: ${line#ok - }"
+				;;
+			'not ok '*)
+				failures=$((failures + 1))
+				printf '%s\n' "not ok - $label: ${line#not ok - }"
+				;;
+			'run_tests: 0')
+				[ $((results + failures)) -gt 0 ] || echo "not ok - $label: no results"
+				;;
+			'run_tests: '*)
+				[ "$failures" -gt 0 ] || echo "not ok - $label: exit status ${line#* }"
+				;;
+			*) printf '%s\n' "$line" ;;
+			esac
+		done
+}
