@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The commands of kalloc_bench, their arguments and their replies. */
+#ifndef _KALLOC_BENCH_COMMAND_H
+#define _KALLOC_BENCH_COMMAND_H
+
+#include "../kalloc.h"
+#include "trace.h"
+
+/* A command's NAME=VALUE words, which docs/replay.md describes. */
+struct args {
+	const struct trace *trace;	/* the loaded one; NULL if there is none */
+	const char *file;
+	/* the allocator */
+	const char *peer;
+	const char *call;
+	const char *policy;
+	const char *flags;
+	size_t reserve;
+	size_t limit;
+	size_t align;
+	/* the workload */
+	const char *pattern;
+	size_t blocks;
+	size_t size;
+	size_t ops;
+	/* the method */
+	size_t passes;
+	size_t cold;
+	size_t threads;
+	size_t remote;
+	size_t worst;
+	size_t budget_ms;
+	size_t samples;
+	const char *stop;
+};
+
+/* A reply is lines of tab-separated NAME=VALUE fields. */
+__printf(1, 2) void reply(const char *fmt, ...);
+__printf(2, 3) int reply_error(int err, const char *fmt, ...);
+
+static inline void reply_field(const char *name, u64 value)
+{
+	reply("%s=%llu\t", name, value);
+}
+
+int pattern_generate(struct trace *trace, const struct args *args);
+
+int replay_command(const struct args *args);
+int resume_command(const struct args *args);
+void replay_abandon(void);
+int time_command(const struct args *args);
+int fit_command(const struct args *args);
+int lifecycle_command(const struct args *args);
+
+#endif /* _KALLOC_BENCH_COMMAND_H */

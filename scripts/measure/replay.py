@@ -1,0 +1,291 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make replay: the malloc lab's table, for each trace under each policy."""
+
+import csv
+import json
+import re
+import sys
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from statistics import fmean
+from typing import Optional
+
+from .guest import MIB, Failure, Guest, Reply, choice, run_main, say, setting
+from .table import number, table
+
+FIT_BUDGET_MS = 20000  # of guest time, a million instructions each, shared by all searches
+FIT_LEAST_BUDGET_MS = 500
+POLICIES_IN_ALL = 12  # only to share the budget out
+
+
+@dataclass
+class Options:
+    """How to replay. A fixed arena has reserve equal to limit."""
+
+    policies: str = "slab"
+    flags: str = ""
+    reserve: int = 32 * MIB
+    limit: int = 512 * MIB
+    fit: str = "auto"
+    samples: int = 0
+    map: bool = False
+
+
+@dataclass
+class Outcome:
+    """One trace under one policy, or under kmalloc. None: not measured."""
+
+    trace: str
+    policy: str
+    operations: int
+    peak_bytes: int
+    valid: bool = True
+    utilization: Optional[float] = None
+    internal_fragmentation: Optional[float] = None
+    instructions_per_op: Optional[float] = None
+    throughput_kops: Optional[float] = None
+    index: Optional[float] = None
+    fit: Optional[float] = None
+    fit_bytes: Optional[int] = None
+    fit_exact: Optional[bool] = None
+    peak_extent_bytes: Optional[int] = None
+    splits: Optional[int] = None
+    merges: Optional[int] = None
+    searches: Optional[int] = None
+    examined_per_search: Optional[float] = None
+    error: str = ""
+    timeline: list[dict[str, int]] = field(default_factory=list)
+    map: str = ""
+
+    def set_cost(self, cost: float, kmalloc_cost: Optional[float]) -> None:
+        """The index is the lab's: 60 for utilization, 40 for throughput up to kmalloc's."""
+        self.instructions_per_op = cost = max(cost, 1)
+        self.throughput_kops = 1e6 / cost
+        if self.utilization is not None and kmalloc_cost:
+            self.index = 60 * self.utilization + 40 * min(1, kmalloc_cost / cost)
+
+
+def share(part: float, whole: float) -> Optional[float]:
+    return part / whole if whole else None
+
+
+class TraceJob:
+    """Everything that is asked about one trace."""
+
+    def __init__(self, guest: Guest, path: Path, options: Options, budget_ms: int) -> None:
+        def each(verb: str, wanted: bool, **arguments: object) -> Reply:
+            if not wanted:
+                return Reply(verb)
+            return guest.ask(f"each {options.policies} {verb}", f"{verb} {path.name}",
+                             flags=options.flags, limit=options.limit, **arguments)
+
+        self.path = path
+        self.loaded = guest.load(path)
+        self.kmalloc = guest.ask("time", peer="kmalloc", call="nowarn")
+        self.verified = each("replay", True, reserve=options.reserve, samples=options.samples)
+        # As in the lab, a timed run starts on an empty heap.
+        self.timed = each("time", True, reserve=options.reserve, call="nowarn", cold=1, passes=1)
+        self.fitted = each("fit", options.fit != "no", budget_ms=budget_ms)
+        self.maps = each("map", options.map, reserve=options.reserve)
+
+    def _outcome(self, policy: str, reply: Reply) -> Outcome:
+        return Outcome(self.path.name, policy, self.loaded["ops"], self.loaded["peak_bytes"],
+                       valid=not reply.error, error=reply.error)
+
+    def _kmalloc_outcome(self) -> Outcome:
+        outcome = self._outcome("kmalloc", self.kmalloc)
+        if outcome.valid:
+            rounded = self.loaded["kmalloc_peak_bytes"]
+            outcome.internal_fragmentation = share(rounded - outcome.peak_bytes, rounded)
+            outcome.set_cost(self.kmalloc.cost(), None)
+        return outcome
+
+    def _policy_outcome(self, policy: str, reply: Reply, kmalloc: Outcome) -> Outcome:
+        timed = self.timed.by_policy()[policy]
+        outcome = self._outcome(policy, reply if reply.error else timed)
+        if not outcome.valid:
+            return outcome
+        usable = reply["usable_at_peak_bytes"]
+        outcome.peak_extent_bytes = reply["peak_extent_bytes"]
+        outcome.utilization = share(outcome.peak_bytes, reply["peak_extent_bytes"])
+        outcome.internal_fragmentation = share(usable - outcome.peak_bytes, usable)
+        outcome.set_cost(timed.cost(), kmalloc.instructions_per_op)
+        outcome.splits, outcome.merges = reply["splits"], reply["merges"]
+        outcome.searches = reply["searches"]
+        outcome.examined_per_search = share(reply["blocks_examined"], reply["searches"])
+        outcome.timeline = [{name: int(value) for name, value in record.items()}
+                            for record in reply.records[:-1]]
+        outcome.map = self.maps.by_policy().get(policy, Reply("map")).text
+        if found := self.fitted.by_policy().get(policy):
+            outcome.fit_exact = bool(found["exact"])
+            outcome.fit_bytes = found["serves_bytes"] or None
+            outcome.fit = share(outcome.peak_bytes, found["serves_bytes"])
+        return outcome
+
+    def outcomes(self) -> list[Outcome]:
+        if self.loaded["sizeless_line"]:
+            say(f"{self.path}: line {self.loaded['sizeless_line']} has no size; "
+                "such lines repeat the last size given")
+        kmalloc = self._kmalloc_outcome()
+        replies = self.verified.by_policy()
+        return [*(self._policy_outcome(policy, reply, kmalloc)
+                  for policy, reply in replies.items()), kmalloc]
+
+
+def replay(paths: list[Path], options: Options) -> tuple[list[Outcome], list[str]]:
+    """In one boot: the outcomes, and a message for each file that was refused."""
+    policies = POLICIES_IN_ALL if options.policies == "all" else options.policies.count(",") + 1
+    budget_ms = max(FIT_BUDGET_MS // policies // len(paths), FIT_LEAST_BUDGET_MS)
+    guest = Guest(memory=options.limit + 1024 * MIB)
+    jobs = [TraceJob(guest, path, options, budget_ms * (options.fit == "auto")) for path in paths]
+    known = guest.ask("policies")
+    guest.run()
+    names = [record["policy"] for record in known.records]
+    for name in options.policies.split(","):
+        if name not in names and options.policies != "all":
+            raise Failure(f"unknown policy '{name}': expected all, or some of {', '.join(names)}")
+    return ([outcome for job in jobs if not job.loaded.error for outcome in job.outcomes()],
+            [f"{job.path}: {job.loaded.error}" for job in jobs if job.loaded.error])
+
+
+def total(policy: str, outcomes: list[Outcome]) -> Outcome:
+    """As the lab has it: the mean utilization, and all operations over all the time."""
+    def cost(rows: list[Outcome]) -> float:
+        return (sum((row.instructions_per_op or 0) * row.operations for row in rows) /
+                sum(row.operations for row in rows))
+
+    rows = [row for row in outcomes if row.policy == policy]
+    result = Outcome("total", policy, sum(row.operations for row in rows),
+                     max(row.peak_bytes for row in rows), all(row.valid for row in rows))
+    if not result.valid:
+        return result
+    for name, combine in [("utilization", fmean), ("internal_fragmentation", fmean),
+                          ("fit", fmean), ("splits", sum), ("merges", sum), ("searches", sum)]:
+        values = [getattr(row, name) for row in rows]
+        setattr(result, name, None if None in values else combine(values))  # type: ignore
+    if result.fit is not None:
+        result.fit_exact = all(row.fit_exact for row in rows)
+    result.examined_per_search = share(
+        sum((row.examined_per_search or 0) * (row.searches or 0) for row in rows),
+        result.searches or 0)
+    kmalloc = [row for row in outcomes if row.policy == "kmalloc"]
+    result.set_cost(cost(rows), cost(kmalloc) if all(row.valid for row in kmalloc) else None)
+    return result
+
+
+def format_table(heading: str, rows: list[tuple[str, Outcome]]) -> str:
+    def percent(value: Optional[float]) -> str:
+        return number(None if value is None else 100 * value, 1, "%")
+
+    def fit(row: Outcome) -> str:
+        return (">=" if row.fit_bytes or row.fit else "") * (not row.fit_exact) + number(row.fit, 3)
+
+    return table(
+        [heading, "valid", "ops", "peak bytes", "util", "int.frag", "instr/op", "Kops/s", "index",
+         "fit", "splits", "merges", "examined"],
+        [[name, "yes" if row.valid else "NO", number(row.operations), number(row.peak_bytes),
+          percent(row.utilization), percent(row.internal_fragmentation),
+          number(row.instructions_per_op, 1), number(row.throughput_kops), number(row.index, 1),
+          fit(row), number(row.splits), number(row.merges), number(row.examined_per_search, 1)]
+         for name, row in rows])
+
+
+def print_text(outcomes: list[Outcome], totals: list[Outcome]) -> None:
+    if len(outcomes) == len(totals):
+        print(f"{outcomes[0].trace}\n{format_table('policy', [(r.policy, r) for r in outcomes])}\n")
+    else:
+        for whole in totals:
+            rows = [row for row in [*outcomes, whole] if row.policy == whole.policy]
+            print(format_table(whole.policy, [(row.trace, row) for row in rows]), end="\n\n")
+        print(format_table("all traces", [(row.policy, row) for row in totals]), end="\n\n")
+    print("util: peak live bytes over the heap's peak extent. int.frag: usable bytes that were\n"
+          "not asked for, at the peak. Kops/s: at one emulated instruction a nanosecond.\n"
+          "index: 60 x util + 40 x throughput over kmalloc's, at most 1. fit: peak live bytes\n"
+          "over the smallest fixed arena that serves the trace. examined: blocks a search.")
+    if any(row.fit_exact is False for row in outcomes):
+        print("A fit shown as >= or - ran out of time or passed LIMIT; FIT=exact takes the time.")
+
+
+def print_csv(rows: list[Outcome]) -> None:
+    columns = [column.name for column in fields(Outcome) if column.name not in ("timeline", "map")]
+    writer = csv.DictWriter(sys.stdout, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({name: round(value, 4) if isinstance(value, float) else value
+                         for name, value in asdict(row).items()})
+
+
+def find_traces(text: str) -> list[Path]:
+    if not text:
+        raise Failure("give TRACE=FILE or TRACE=FOLDER, such as TRACE=bench/traces/kernel-boot.rep")
+    # A shell leaves the ~ of TRACE=~/x to the program.
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise Failure(f"TRACE: there is no file or folder '{text}'")
+    # Names that start with a dot are an archiver's or an editor's.
+    paths = [file for file in sorted(path.iterdir())
+             if file.suffix.lower() == ".rep" and file.is_file() and file.name[0] != "."]
+    if not paths:
+        raise Failure(f"TRACE: the folder '{text}' has no .rep file")
+    return paths
+
+
+def names_setting(name: str, default: str = "") -> str:
+    words = setting(name, default).lower().replace(",", " ").split()
+    if not all(re.fullmatch(r"[a-z0-9_-]+", word) for word in words):
+        raise Failure(f"{name} is '{setting(name)}': expected names with commas between them")
+    return ",".join(dict.fromkeys(words)) or default
+
+
+def size_setting(name: str, default: int, most: int) -> int:
+    match = re.fullmatch(r"([0-9]{1,12})([kmg]?)", setting(name, str(default)).lower())
+    size = int(match[1]) << 10 * " kmg".index(match[2] or " ") if match else -1
+    if not 0 <= size <= most:
+        raise Failure(f"{name} is '{setting(name)}': expected a number up to {most}, "
+                      "with K, M or G if need be")
+    return size
+
+
+def read_options() -> Options:
+    """RESERVE alone gives a fixed arena, as it does in kalloc_config."""
+    most = 64 * 1024 * MIB
+    reserve = size_setting("RESERVE", Options.reserve, most)
+    limit = size_setting("LIMIT", reserve if setting("RESERVE") else Options.limit, most)
+    if not limit:
+        raise Failure("the arena has no room: give a LIMIT above 0")
+    return Options(names_setting("POLICY", Options.policies), names_setting("FLAGS"),
+                   reserve if setting("RESERVE") else min(reserve, limit), limit,
+                   choice("FIT", ["auto", "exact", "no"]), size_setting("SAMPLES", 0, 2000),
+                   choice("MAP", ["no", "yes"]) == "yes")
+
+
+def main() -> int:
+    style = choice("FORMAT", ["text", "csv", "json"])
+    options = read_options()
+    if (options.samples or options.map) and style != "json":
+        raise Failure("SAMPLES and MAP need FORMAT=json")
+    outcomes, refusals = replay(find_traces(setting("TRACE")), options)
+    totals = [total(policy, outcomes) for policy in dict.fromkeys(row.policy for row in outcomes)]
+    if outcomes and style == "text":
+        print_text(outcomes, totals)
+    elif outcomes and style == "csv":
+        print_csv(outcomes + totals)
+    elif outcomes:
+        print(json.dumps({"results": [*map(asdict, outcomes)], "totals": [*map(asdict, totals)]},
+                         indent=1))
+
+    sys.stdout.flush()
+    failed = [row for row in outcomes if not row.valid]
+    for message in [*(f"{row.trace}: {row.policy}: {row.error}" for row in failed), *refusals]:
+        say(f"replay: {message}")
+    # In a survey, a policy that needs more than LIMIT is a finding, if another one serves.
+    served = {row.trace for row in outcomes if row.valid and row.policy != "kmalloc"}
+    if options.policies == "all":
+        failed = [row for row in failed if "no memory" not in row.error or row.trace not in served]
+    return 2 if refusals else int(any(row.policy != "kmalloc" for row in failed))
+
+
+if __name__ == "__main__":
+    run_main("replay", main)
