@@ -23,6 +23,13 @@ depends() {
 	apt-cache depends "$1" | sed -n 's/^ *|\?Depends: //p' | grep -E "$2"
 }
 
+# This machine's own Debian mirrors, as lines of a sources.list.
+apt_sources() {
+	# shellcheck disable=SC2016 # apt's own syntax
+	apt-get indextargets --format 'deb $(REPO_URI) $(CODENAME) main' 'Origin: Debian' \
+		'Component: main' 'Identifier: Packages' | sort -u
+}
+
 # unpack DIR PACKAGE...
 unpack() {
 	local dir=$1 deb

@@ -70,8 +70,8 @@ merged_config() {
 		"${FRAGMENTS[@]}" | LC_ALL=C sort
 }
 
-# open_tree BUILD OTHER: locks and enters the selected kernel's tree, and readies
-# the folder BUILD in it.
+# open_tree BUILD [SEED]: locks and enters the selected kernel's tree, and readies
+# the folder BUILD in it, from a copy of SEED if that exists.
 open_tree() {
 	require "${PACKAGES[@]}"
 	unpacked_source
@@ -82,15 +82,15 @@ open_tree() {
 	fi
 	lock 8 "tree-${TREE##*/}"
 	cd "$TREE" || exit
-	if [[ ! -d $1 && -d $2 ]]; then
+	if [[ ! -d $1 && -d ${2:-} ]]; then
 		rm -rf .seed
 		cp -a "$2" .seed
 		# Only objtool's records hold the folder's name, but every object depends on it.
 		find .seed -path '.seed/tools/*.cmd' -exec sed -i "s|$TREE/$2/|$TREE/$1/|g" {} +
 		mv .seed "$1"
 	fi
+	[[ -d $1 ]] || say "first build of ${TREE##*/}: a whole kernel takes 5 minutes on two cores"
 	mkdir -p "$1"
-	[[ -e $1/vmlinux ]] || say "building the ${TREE##*/} kernel, once: about 5 minutes on two cores"
 }
 
 # hook_into_tree: in a kernel tree, does what docs/install.md tells users to do.
