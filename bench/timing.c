@@ -4,11 +4,13 @@
  * then several times against the clock, and does the same with no allocator.
  */
 #include <linux/cpumask.h>
+#include <linux/delay.h>
 #include <linux/workqueue.h>
 
 #include "loop.h"
 
 #define MAX_PASSES	100
+#define SETTLE_MS	50	/* for work that the last command left to other threads */
 
 struct thread {
 	struct work_struct work;
@@ -153,6 +155,7 @@ static int time_workload(const struct args *args, const struct trace *trace)
 	if (args->worst && real.peer.call != CALL_ATOMIC)
 		return reply_error(-EINVAL, "worst=1 turns IRQs off, so it needs call=atomic");
 	idle.peer = (struct peer){ .kind = PEER_NONE, .call = real.peer.call };
+	msleep(SETTLE_MS);
 	err = measure(&real) ?: measure(&idle);
 	if (err)
 		return err;

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Optional
 
-from .guest import Failure, choice, run_main, say, setting
+from .guest import Failure, choice, has_kvm, run_main, say, setting
 from .suites import PEERS, SUITES, Plan, Result, Row, Suite
 from .table import number, table
 
@@ -88,7 +88,9 @@ def format_result(result: Result, old: Optional[Result] = None) -> str:
 
 
 def chosen_suites() -> list[str]:
-    names = setting("SUITE", "baseline").lower().replace(",", " ").split()
+    if not setting("SUITE"):
+        return ["baseline", "time"] if has_kvm() else ["baseline"]
+    names = setting("SUITE").lower().replace(",", " ").split()
     for name in names:
         if name not in [*SUITES, "all"]:
             raise Failure(f"SUITE has '{name}': expected all, or some of {', '.join(SUITES)}")

@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Draws a run of make bench: one panel for each suite that sets kalloc beside a peer."""
 
-import textwrap
-
-import matplotlib  # type: ignore
 from matplotlib.figure import Figure  # type: ignore
+from matplotlib.ticker import LogLocator  # type: ignore
 
 from .guest import Failure
 from .suites import PEERS, Result
@@ -36,11 +34,12 @@ def draw(kernel: str, suites: dict[str, Result], path: str) -> None:
         axes.set_ylim(len(result.rows) - 0.5, -0.5)
         if not result.higher_is_better:
             axes.set_xscale("log")
-            axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
+            low, high = axes.get_xlim()
+            axes.xaxis.set_major_locator(LogLocator(subs=[1] if high > 500 * low else [1, 2, 5]))
             axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.xaxis.set_minor_formatter("")
         axes.set_xlabel(f"{'higher' if result.higher_is_better else 'lower'} is better")
-        axes.set_title(textwrap.fill(f"{result.title} (Linux {kernel})", 80), fontsize=10)
+        axes.set_title(f"{result.title}\nLinux {kernel}", fontsize=10)
         axes.grid(color="#e5e5e5")
         axes.legend(fontsize=9)
     try:

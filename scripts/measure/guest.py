@@ -39,6 +39,11 @@ def choice(name: str, allowed: Iterable[str]) -> str:
     return value
 
 
+def has_kvm() -> bool:
+    probe = [ROOT / "scripts" / "guest", f"--kernel={setting('KERNEL')}", "--has-kvm"]
+    return subprocess.run(probe, check=False).returncode == 0
+
+
 def run_main(name: str, main: Callable[[], int]) -> None:
     try:
         sys.exit(main())
