@@ -13,10 +13,13 @@
 
 #include <linux/bits.h>
 #include <linux/cleanup.h>
+#include <linux/err.h>
 #include <linux/gfp.h>
 #include <linux/overflow.h>
+#include <linux/rcupdate.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/string.h>
 #include <linux/types.h>
 
 struct device;
@@ -38,6 +41,8 @@ struct kalloc_arena;
 #define KALLOC_NO_SPLIT		BIT(7)	/* "no-split": hand out whole free blocks */
 #define KALLOC_COPY_REALLOC	BIT(8)	/* "copy-realloc": never grow in place */
 #define KALLOC_SPLIT_FRONT	BIT(9)	/* "split-front": always cut from a block's front */
+#define KALLOC_EAGER_BREAK	BIT(10)	/* "eager-break": move the break by whole requests */
+#define KALLOC_ALL_FLAGS	GENMASK(10, 0)
 
 /**
  * struct kalloc_config - how to set up an arena
@@ -77,8 +82,8 @@ struct kalloc_config {
  *	up to its break
  * @largest_free: a size that a quiet arena serves without growing, at most 1/8
  *	below its largest free block
- * @fragmentation_pct: share of @free_bytes that lies outside the largest free
- *	block of a chunk's size, in percent
+ * @fragmentation_pct: external fragmentation: how far @largest_free falls short
+ *	of @free_bytes, or of KALLOC_MAX_SIZE if that is less, in percent
  * @live_blocks: blocks allocated and not yet freed
  * @chunks: physically contiguous pieces that the arena holds
  * @allocs: blocks handed out; a realloc that moves its block counts
@@ -90,7 +95,7 @@ struct kalloc_config {
  * @merges: pairs of free blocks joined
  * @searches: searches for a free block
  * @blocks_examined: blocks looked at by @searches
- * @lock_acquisitions: times that the arena's shared lock was taken
+ * @lock_acquisitions: times that the arena's shared lock was taken, other than to look
  */
 struct kalloc_stats {
 	u64 reserved_bytes;
@@ -118,34 +123,346 @@ struct kalloc_stats {
 	u64 lock_acquisitions;
 };
 
+/**
+ * kalloc_arena_create() - create an arena and take its reserve
+ * @name: copied; up to 63 characters without '/' or white space. NULL picks "arena-N".
+ * @config: copied
+ *
+ * Context: may sleep.
+ * Return: the arena, or an ERR_PTR after one log line that names the cause:
+ * -EINVAL for a bad name or config, -EEXIST if the name is taken, -ENOMEM.
+ */
 struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_config *config);
+
+/**
+ * devm_kalloc_arena_create() - create an arena that is destroyed when a device is unbound
+ * @dev: the device
+ * @name: as for kalloc_arena_create()
+ * @config: as for kalloc_arena_create()
+ *
+ * Context: may sleep.
+ * Return: as for kalloc_arena_create().
+ */
 struct kalloc_arena *devm_kalloc_arena_create(struct device *dev, const char *name,
 					      const struct kalloc_config *config);
+
+/**
+ * kalloc_arena_destroy() - give back all of an arena's pages, live blocks too
+ * @arena: no longer in use by anyone. NULL and an ERR_PTR are ignored, and the
+ *	default arena is refused.
+ *
+ * Context: may sleep.
+ */
 void kalloc_arena_destroy(struct kalloc_arena *arena);
+
+/**
+ * kalloc_default_arena() - the arena that the module's parameters set up
+ *
+ * Context: any.
+ * Return: the arena, which all of its users share.
+ */
 struct kalloc_arena *kalloc_default_arena(void);
+
+/**
+ * kalloc_arena_set_limit() - change the most that an arena may hold
+ * @arena: may be in use
+ * @limit: as in &struct kalloc_config
+ *
+ * Lowering the limit gives back what empty chunks it can and stops growth. Live
+ * blocks are untouched, so the arena may stay above the limit until it is trimmed.
+ *
+ * Context: may sleep.
+ * Return: 0, or -EINVAL if @limit is below the reserve.
+ */
 int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit);
+
+/**
+ * kalloc_arena_set_policy() - switch an arena between two boundary-tag policies
+ * @arena: may be in use; its blocks stay where they are
+ * @policy: an implicit, explicit or segregated-fits policy's name
+ *
+ * Context: may sleep. Takes time linear in the number of blocks.
+ * Return: 0, or -EINVAL after a log line that says why not.
+ */
 int kalloc_arena_set_policy(struct kalloc_arena *arena, const char *policy);
+
+/**
+ * kalloc_arena_reset() - free every block, and give back all but the reserve
+ * @arena: not to be allocated from or freed to until this returns
+ *
+ * Context: may sleep. The time does not depend on the number of blocks.
+ */
 void kalloc_arena_reset(struct kalloc_arena *arena);
+
+/**
+ * kalloc_arena_trim() - empty the caches and give back empty chunks above the reserve
+ * @arena: may be in use
+ *
+ * Context: may sleep.
+ * Return: the bytes given back.
+ */
 size_t kalloc_arena_trim(struct kalloc_arena *arena);
+
+/**
+ * kalloc_arena_check() - verify every tag, link and count
+ * @arena: may be in use; the totals are then not compared
+ *
+ * Context: may sleep. Takes time linear in the number of blocks.
+ * Return: 0, or -EUCLEAN after a log line that says which block broke which rule.
+ */
 int kalloc_arena_check(struct kalloc_arena *arena);
+
+/**
+ * kalloc_arena_stats() - read an arena's counters, without walking it
+ * @arena: may be in use; the figures then need not add up
+ * @stats: filled in
+ *
+ * Context: any but NMI.
+ */
 void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats);
+
+/**
+ * kalloc_arena_reset_peak() - start an arena's high-water marks afresh
+ * @arena: may be in use
+ *
+ * Context: any but NMI.
+ */
+void kalloc_arena_reset_peak(struct kalloc_arena *arena);
+
+/**
+ * kalloc_arena_inject_faults() - make allocations fail, to test error paths
+ * @arena: may be in use
+ * @nth: fail the @nth call from now, counting from 1; 0: none
+ * @every: also fail one call in @every; 0: none
+ *
+ * A call is each block asked for, and each realloc that needs a larger block.
+ * The fast path is off until both numbers are set back to 0.
+ *
+ * Context: may sleep.
+ */
 void kalloc_arena_inject_faults(struct kalloc_arena *arena, unsigned int nth, unsigned int every);
 
-/* The i-th policy's name, NULL past the last. */
+/**
+ * kalloc_policy_name() - list the policies
+ * @i: from 0, which is the default
+ *
+ * Context: any.
+ * Return: the name, or NULL past the last.
+ */
 const char *kalloc_policy_name(unsigned int i);
-/* "footers,no-split" to KALLOC_* flags: 0, or -EINVAL and a log line. */
+
+/**
+ * kalloc_parse_flags() - turn names such as "footers,no-split" into arena flags
+ * @names: separated by commas or white space, in any letter case
+ * @flags: set on success
+ *
+ * Context: any.
+ * Return: 0, or -EINVAL after a log line with the known names.
+ */
 int kalloc_parse_flags(const char *names, unsigned int *flags);
 
-void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp);
-void *kalloc_array(struct kalloc_arena *arena, size_t n, size_t size, gfp_t gfp);
-void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp);
-void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp);
+/**
+ * kalloc() - allocate a block
+ * @arena: from where
+ * @size: up to KALLOC_MAX_SIZE
+ * @gfp: whether the call may sleep to grow the arena, and how hard to try.
+ *	__GFP_ZERO and __GFP_NOWARN are honoured. __GFP_NOFAIL and zone flags
+ *	cannot be: they warn once and give NULL.
+ *
+ * The block is physically contiguous and has the arena's alignment. Before it
+ * fails, a call that may sleep takes back what all caches hold and trades empty
+ * chunks for a larger one. Any other call takes back its own CPU's cache, and in
+ * NMI also fails if the arena's lock stays busy.
+ *
+ * Context: any, if @gfp cannot block. Under the "slab" and "segregated" policies
+ * such a call then does a bounded amount of work, zeroing aside.
+ * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
+ */
+void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+
+/**
+ * kalloc_aligned() - allocate a block at a multiple of an alignment
+ * @arena: from where
+ * @size: as for kalloc()
+ * @align: a power of two below 4 MiB
+ * @gfp: as for kalloc()
+ *
+ * Context: as for kalloc().
+ * Return: as for kalloc().
+ */
+void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp)
+	__alloc_size(2);
+
+/**
+ * kalloc_realloc() - change a block's size, in place if possible
+ * @arena: the block's arena
+ * @p: the block; NULL or ZERO_SIZE_PTR to allocate one
+ * @size: the new size; 0 to free the block
+ * @gfp: as for kalloc(). __GFP_ZERO zeroes what the block gains, if every call
+ *	on the block has passed it.
+ *
+ * Shrinking never fails. A block that moves keeps only the arena's alignment.
+ *
+ * Context: as for kalloc().
+ * Return: the block, ZERO_SIZE_PTR for size 0, or NULL with @p left as it was.
+ */
+void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
+	__realloc_size(3);
+
+/**
+ * kalloc_free() - free a block of any arena
+ * @p: the block, NULL or ZERO_SIZE_PTR
+ *
+ * Anything else is refused, logged and counted in bad_frees.
+ *
+ * Context: any. Under "slab" and "segregated", does a bounded amount of work.
+ */
 void kalloc_free(const void *p);
+
+/* For "__free(kalloc_free)" on a pointer variable. */
+DEFINE_FREE(kalloc_free, void *, if (!IS_ERR_OR_NULL(_T)) kalloc_free(_T))
+
+/**
+ * kalloc_usable_size() - the bytes that a block is counted as
+ * @p: the block
+ *
+ * This is for accounting. To use the slack, ask for kalloc_size_roundup().
+ *
+ * Context: any.
+ * Return: at least the size asked for; 0 if @p is no live block.
+ */
 size_t kalloc_usable_size(const void *p);
+
+/**
+ * kalloc_size_roundup() - the largest request that costs no more than a given one
+ * @arena: whose policy decides
+ * @size: the request
+ *
+ * Context: any.
+ * Return: at least @size; @size itself if that is 0 or too large to allocate.
+ */
 size_t kalloc_size_roundup(struct kalloc_arena *arena, size_t size);
 
-/* All @n blocks or none: returns @n or 0, as kmem_cache_alloc_bulk() does. */
+/**
+ * kalloc_bulk() - allocate several blocks of one size, all or none
+ * @arena: from where
+ * @size: of each, as for kalloc()
+ * @gfp: as for kalloc()
+ * @n: how many
+ * @blocks: room for @n pointers
+ *
+ * Context: as for kalloc().
+ * Return: @n, or 0.
+ */
 size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n, void **blocks);
+
+/**
+ * kalloc_free_bulk() - free several blocks
+ * @n: how many
+ * @blocks: whatever kalloc_free() takes, of any sizes and arenas
+ *
+ * Context: any.
+ */
 void kalloc_free_bulk(size_t n, void **blocks);
+
+/**
+ * kalloc_array() - allocate an array
+ * @arena: from where
+ * @n: the number of elements
+ * @size: of each
+ * @gfp: as for kalloc()
+ *
+ * Context: as for kalloc().
+ * Return: as for kalloc(); NULL if the product overflows.
+ */
+static __always_inline __alloc_size(2, 3) void *kalloc_array(struct kalloc_arena *arena, size_t n,
+							     size_t size, gfp_t gfp)
+{
+	size_t bytes = size_mul(n, size);
+
+	/* The compiler would warn of a constant that it knows is too large. */
+	OPTIMIZER_HIDE_VAR(bytes);
+	return kalloc(arena, bytes, gfp);
+}
+
+/**
+ * kalloc_zalloc() - allocate a block of zeroes
+ * @arena: from where
+ * @size: as for kalloc()
+ * @gfp: as for kalloc()
+ *
+ * Context: as for kalloc().
+ * Return: as for kalloc().
+ */
+static __always_inline __alloc_size(2) void *kalloc_zalloc(struct kalloc_arena *arena, size_t size,
+							   gfp_t gfp)
+{
+	return kalloc(arena, size, gfp | __GFP_ZERO);
+}
+
+/**
+ * kalloc_memdup() - allocate a copy of some bytes
+ * @arena: from where
+ * @from: the bytes
+ * @size: how many
+ * @gfp: as for kalloc()
+ *
+ * Context: as for kalloc().
+ * Return: as for kalloc().
+ */
+static __always_inline __realloc_size(3) void *kalloc_memdup(struct kalloc_arena *arena,
+							     const void *from, size_t size,
+							     gfp_t gfp)
+{
+	void *p = kalloc(arena, size, gfp);
+
+	if (p)
+		memcpy(p, from, size);
+	return p;
+}
+
+/**
+ * kalloc_strdup() - allocate a copy of a string
+ * @arena: from where
+ * @s: the string, or NULL
+ * @gfp: as for kalloc()
+ *
+ * Context: as for kalloc().
+ * Return: the copy; NULL on failure and for NULL.
+ */
+static __always_inline char *kalloc_strdup(struct kalloc_arena *arena, const char *s, gfp_t gfp)
+{
+	return s ? kalloc_memdup(arena, s, strlen(s) + 1, gfp) : NULL;
+}
+
+/**
+ * struct kalloc_rcu_head - what a block embeds in order to be freed by kalloc_free_rcu()
+ * @rcu: private
+ * @block: private
+ */
+struct kalloc_rcu_head {
+	struct rcu_head rcu;
+	const void *block;
+};
+
+void __kalloc_free_rcu(const void *p, struct kalloc_rcu_head *head);
+
+/**
+ * kalloc_free_rcu() - free a block after an RCU grace period
+ * @p: the block, or NULL
+ * @field: the name of its &struct kalloc_rcu_head
+ *
+ * Destroying or resetting the arena waits for these frees, and the callback is
+ * kalloc's own, so the caller's module needs no rcu_barrier().
+ *
+ * Context: as for call_rcu(): any but NMI.
+ */
+#define kalloc_free_rcu(p, field)					\
+	do {								\
+		typeof(p) __p = (p);					\
+									\
+		if (__p)						\
+			__kalloc_free_rcu(__p, &__p->field);		\
+	} while (0)
 
 #endif /* _KALLOC_H */

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module: its parameters, which set up the default arena, and its entry and exit. */
+#include <linux/module.h>
+
+#include "src/debugfs.h"
+#include "src/events.h"
+
+#define CREATE_TRACE_POINTS
+#include "src/trace.h"
+
+#define DEFAULT_LIMIT	SZ_64M
+
+static size_t reserve = SZ_4M, limit = DEFAULT_LIMIT;
+static bool limit_given;
+static char *policy = "slab", *flags = "";
+
+static int set_size(const char *text, const struct kernel_param *param)
+{
+	int err = kalloc_parse_size(text, param->arg);
+
+	if (!err && param->arg == &limit)
+		limit_given = true;
+	return err;
+}
+
+static int get_size(char *buffer, const struct kernel_param *param)
+{
+	return scnprintf(buffer, PAGE_SIZE, "%zu\n", *(size_t *)param->arg);
+}
+
+static const struct kernel_param_ops size_ops = { .set = set_size, .get = get_size };
+
+module_param_cb(reserve, &size_ops, &reserve, 0444);
+MODULE_PARM_DESC(reserve, "bytes that the default arena always holds; takes K, M, G (4M)");
+module_param_cb(limit, &size_ops, &limit, 0444);
+MODULE_PARM_DESC(limit, "bytes that it may grow to; takes K, M, G (64M, or a larger reserve)");
+module_param(policy, charp, 0444);
+MODULE_PARM_DESC(policy, "its allocation policy (slab)");
+module_param(flags, charp, 0444);
+MODULE_PARM_DESC(flags, "its flags, such as track,debug (none)");
+
+static int __init kalloc_init(void)
+{
+	struct kalloc_config config = { .reserve = reserve, .policy = policy };
+	int err = kalloc_parse_flags(flags, &config.flags);
+
+	if (err)
+		return err;
+	if (!limit_given)
+		limit = max(limit, reserve);
+	config.limit = limit;
+
+	kalloc_keys_init();
+	kalloc_classes_init();
+	err = kalloc_pagemap_init(&kalloc_no_chunk);
+	if (err)
+		return err;
+	err = kalloc_events_init();
+	if (err)
+		goto out_pagemap;
+	kalloc_debugfs_init();
+	err = kalloc_arenas_init(&config);
+	if (!err)
+		return 0;
+
+	kalloc_debugfs_exit();
+	kalloc_events_exit();
+out_pagemap:
+	kalloc_pagemap_exit();
+	return err;
+}
+
+static void __exit kalloc_exit(void)
+{
+	kalloc_events_exit();
+	kalloc_arenas_exit();
+	kalloc_debugfs_exit();
+	kalloc_pagemap_exit();
+}
+
+/* Built in, this is after debugfs and before any subsystem or driver. */
+postcore_initcall(kalloc_init);
+module_exit(kalloc_exit);
+
+MODULE_DESCRIPTION("Private, capped heaps that work in any context");
+MODULE_LICENSE("GPL");

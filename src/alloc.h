@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The general paths of allocating and freeing, which serve every arena and every request. */
+#ifndef _KALLOC_ALLOC_H
+#define _KALLOC_ALLOC_H
+
+#include <linux/mm.h>
+
+#include "deferred.h"
+#include "failure.h"
+#include "grow.h"
+#include "guard.h"
+
+/* A caller's block that has been proved live. Its usable size includes the arena's guard. */
+struct kalloc_live {
+	struct kalloc_chunk *chunk;
+	u32 usable;
+};
+
+void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t align,
+		     unsigned long caller);
+void kalloc_free_general(const void *p, unsigned long caller);
+void __cold kalloc_refuse(const void *p, unsigned long caller);
+
+/* What a caller's pointer is; @usable is 0 unless it is a live block, which pins its chunk. */
+static __always_inline struct kalloc_live find_live(void *p)
+{
+	struct kalloc_live live = {};
+	struct kalloc_pool *pool;
+
+	preempt_disable();
+	live.chunk = pagemap_chunk(p);
+	pool = READ_ONCE(live.chunk->pool);
+	if (likely(pool)) {
+		live.usable = pool_usable(pool, live.chunk, p);
+		if (unlikely(atomic_read(&arena_of(pool)->deferred)) && live.usable &&
+		    kalloc_is_deferred(live.chunk, p))
+			live.usable = 0;
+	}
+	preempt_enable();
+	return live;
+}
+
+/* A block for a request of @asked bytes that has been admitted. Counts a failure. */
+static __always_inline struct kalloc_grant get_block(struct kalloc_arena *arena, size_t asked,
+						     u32 size, u32 align, gfp_t gfp,
+						     unsigned long caller)
+{
+	struct kalloc_grant grant = { .size = size };
+
+	if (size <= arena->caches.max_size)
+		grant.p = kalloc_cache_alloc(&arena->caches, size, align, caller);
+	if (!grant.p)
+		grant = arena_take(arena, size, align, caller);
+	if (unlikely(!grant.p))
+		return kalloc_try_harder(arena, asked, size, align, gfp, caller);
+	if (!gfpflags_allow_blocking(gfp) && unlikely(arena_is_low(arena)))
+		kalloc_top_up(arena, PAGE_SIZE);
+	return grant;
+}
+
+/*
+ * Make a block ready for a caller who asked for @size, of which the first @kept
+ * bytes are the caller's already. Zeroing goes on to the end of the block, so
+ * that a later realloc finds zeroes there.
+ */
+static __always_inline void hand_over(struct kalloc_arena *arena, struct kalloc_grant block,
+				      size_t size, size_t kept, gfp_t gfp, unsigned long caller)
+{
+	sanitizer_open(block.p, block.size);
+	if (want_init_on_alloc(gfp))
+		memset(block.p + kept, 0, block.size - kept);
+	if (unlikely(arena->guard))
+		kalloc_guard_stamp(arena, block.p, block.size, size, caller);
+	sanitizer_alloc(block.p, size, block.size);
+}
+
+/* Free a block that is live and, if the arena has a guard, verified. */
+static __always_inline void put_block(struct kalloc_arena *arena, struct kalloc_live live, void *p,
+				      unsigned long caller)
+{
+	if (unlikely(arena->guard) && kalloc_guard_retire(arena, p, live.usable, caller))
+		return;
+	if (want_init_on_free()) {
+		sanitizer_open(p, live.usable);
+		memset(p, 0, live.usable);
+	}
+	sanitizer_free(p, live.usable);
+	if (live.usable > arena->caches.max_size ||
+	    !kalloc_cache_free(&arena->caches, p, live.usable, caller))
+		arena_release(arena, live.chunk, p, caller);
+}
+
+#endif /* _KALLOC_ALLOC_H */

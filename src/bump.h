@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Moving a break pointer, which is all of the bump policy and the source of
+ * fresh blocks for simple segregated storage. Here chunk->end is that pointer.
+ */
+#ifndef _KALLOC_BUMP_H
+#define _KALLOC_BUMP_H
+
+#include "pool.h"
+
+struct kalloc_block kalloc_bump_cut(struct kalloc_pool *pool, u32 size, u32 align);
+u32 kalloc_bump_room(const struct kalloc_chunk *chunk);
+
+/* Members of kalloc_bump_ops that others share. */
+size_t kalloc_bump_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align);
+void kalloc_bump_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
+void kalloc_bump_remove_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
+u32 kalloc_bump_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p);
+u32 kalloc_bump_largest_free(struct kalloc_pool *pool);
+
+#endif /* _KALLOC_BUMP_H */

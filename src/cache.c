@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a CPU does when a bin of its cache is empty or full. See cache.h. */
+#include <linux/cpumask.h>
+#include <linux/hash.h>
+
+#include "cache.h"
+#include "slab.h"
+
+/* These bound the work of emptying a cache, whatever the arena's size. */
+#define MAX_CAPACITY	512
+#define MAX_SHARE	SZ_4M
+
+#define MAX_BATCH	48
+#define MAX_FILL_BYTES	SZ_64K
+#define SHED_BATCH	3
+#define HAND_STEPS	8
+
+DEFINE_PER_CPU(struct kalloc_gate, kalloc_shut_gate) = { .busy = 1 };
+
+static unsigned int large_slot(u32 size)
+{
+	return hash_32(size, ilog2(NR_LARGE_BINS));
+}
+
+static u32 bin_batch(const struct kalloc_cache *cache, unsigned int bin)
+{
+	return min(cache->capacity[bin] / 3, MAX_BATCH);
+}
+
+/* Everything from here to shed() runs in an entered cache, under the pool's lock. */
+
+static void bin_resize(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
+		       int blocks)
+{
+	long bytes = (long)blocks * bin_size(cache, bin);
+
+	cache->capacity[bin] += blocks;
+	cache->room[bin] += blocks;
+	cache->allotted += bytes;
+	caches->allotted += bytes;
+}
+
+/* The bin's first block is overwritten, and the way to the others with it. */
+static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *cache,
+			       unsigned int bin)
+{
+	kalloc_pool_fault(pool, "overwritten tag or link of a free block",
+			  chain_node(cache->head[bin]));
+	pool_note_lost(pool, bin_size(cache, bin), max(bin_count(cache, bin), 0));
+	cache->head[bin] = chain_empty();
+	cache->room[bin] = cache->capacity[bin];
+}
+
+/* Give the pool up to @most blocks, at least 1, of a bin that has that many. */
+static void bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache, unsigned int bin,
+		      u32 most)
+{
+	u32 size = bin_size(cache, bin), n = kalloc_slab_flush(pool, size, &cache->head[bin], most);
+
+	pool_note_freed(pool, (size_t)n * size, n);
+	cache->room[bin] += n;
+	if (unlikely(!n))
+		bin_abandon(pool, cache, bin);
+}
+
+/* Take up to @want of a bin's capacity away, flushing no more than @most blocks for it. */
+static void bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
+		       int want, int most)
+{
+	if (cache->room[bin] < want)
+		bin_flush(caches->pool, cache, bin, min(want - cache->room[bin], most));
+	bin_resize(caches, cache, bin, -min(want, cache->room[bin]));
+}
+
+/*
+ * Find capacity for a bin that needs it. A hand goes round the bins and halves
+ * the first that has not missed since it last passed, so capacity drifts to
+ * where it saves the most trips to the pool.
+ */
+static void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
+{
+	unsigned int bin = cache->hand, steps;
+
+	for (steps = 0; steps < HAND_STEPS; steps++) {
+		if (++bin == caches->nr_bins)
+			bin = 1;
+		if (!cache->capacity[bin])
+			continue;
+		if (!cache->missed[bin])
+			bin_shrink(caches, cache, bin, DIV_ROUND_UP(cache->capacity[bin], 2),
+				   SHED_BATCH);
+		cache->missed[bin] = false;
+		break;
+	}
+	cache->hand = bin;
+}
+
+/* The bin has missed: double its capacity, as far as this CPU's share of the budget allows. */
+static void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
+		      u32 size)
+{
+	u32 capacity = cache->capacity[bin], want = min(max(capacity, 1U), MAX_CAPACITY - capacity);
+	long budget, share, spare;
+
+	cache->missed[bin] = true;
+	if (!want)
+		return;
+	budget = cache_budget(caches->pool->reserved);
+	share = min_t(long, budget / num_online_cpus(), MAX_SHARE);
+	if ((capacity + 1L) * size > share / 2)
+		return;
+	spare = min(share - (long)cache->allotted, budget - (long)caches->allotted);
+	if (spare < size)
+		find_capacity(caches, cache);
+	else
+		bin_resize(caches, cache, bin,
+			   min_t(u32, want, min(spare, share / 2 - (long)capacity * size) / size));
+}
+
+/* Empty a bin by one batch and take its capacity away. False if there was nothing to do. */
+bool kalloc_cache_shed(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
+		       unsigned long caller)
+{
+	if (!cache->capacity[bin] || !pool_trylock(caches->pool))
+		return false;
+	bin_shrink(caches, cache, bin, cache->capacity[bin], MAX_BATCH);
+	pool_unlock(caches->pool, caller);
+	return true;
+}
+
+static noinline void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			     unsigned int bin, u32 size, unsigned long caller)
+{
+	u32 want = 1 + min(bin_batch(cache, bin), MAX_FILL_BYTES / size), n;
+	struct kalloc_pool *pool = caches->pool;
+	void *p = NULL;
+
+	if (!pool_trylock(pool))
+		return NULL;
+	if (unlikely(bin_count(cache, bin) || cache->head[bin] != chain_empty()))
+		bin_abandon(pool, cache, bin);
+
+	n = kalloc_slab_fill(pool, size, &cache->head[bin], want, cache->capacity[bin] + 1);
+	if (n) {
+		pool_note_used(pool, (size_t)n * size, n);
+		cache->room[bin] -= n;
+		if (unlikely(!bin_pop(cache, bin, &p)))
+			bin_abandon(pool, cache, bin);
+		bin_widen(caches, cache, bin, size);
+	}
+	pool_unlock(pool, caller);
+	return p;
+}
+
+static noinline bool overflow(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			      unsigned int bin, void *p, u32 size, unsigned long caller)
+{
+	struct kalloc_pool *pool = caches->pool;
+
+	if (!pool_trylock(pool))
+		return false;
+	chain_push(&cache->head[bin], p);
+	cache->room[bin]--;
+	bin_widen(caches, cache, bin, size);
+	if (cache->room[bin] < 0)
+		bin_flush(pool, cache, bin, 1 + bin_batch(cache, bin));
+	pool_unlock(pool, caller);
+	return true;
+}
+
+/* The bin that holds blocks of exactly @size, or 0. */
+static __always_inline unsigned int bin_of(const struct kalloc_cache *cache, u32 size)
+{
+	if (size <= CLASS_MAX)
+		return class_size(class_of(size)) == size ? class_of(size) : 0;
+	return cache->large_size[large_slot(size)] == size ? NR_CLASSES + large_slot(size) : 0;
+}
+
+/* A large bin goes over to a size that it is asked for twice in a row, once it is empty. */
+static void note_large(struct kalloc_caches *caches, struct kalloc_cache *cache, u32 size,
+		       unsigned long caller)
+{
+	unsigned int slot = large_slot(size), bin = NR_CLASSES + slot;
+
+	if (cache->large_seen[slot] != size) {
+		cache->large_seen[slot] = size;
+		return;
+	}
+	kalloc_cache_shed(caches, cache, bin, caller);
+	if (!cache->capacity[bin])
+		cache->large_size[slot] = size;
+}
+
+/* @size is rounded up, and no more than caches->max_size. */
+void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsigned long caller)
+{
+	struct kalloc_cache *cache;
+	unsigned int bin;
+	void *p = NULL;
+
+	if (!cache_enter(caches, &cache))
+		return NULL;
+	bin = bin_of(cache, size);
+	if (!bin) {
+		note_large(caches, cache, size, caller);
+	} else if (size <= RUN_MAX ? slab_uses_runs(size, align) : align == caches->pool->align) {
+		if (!bin_pop(cache, bin, &p))
+			p = refill(caches, cache, bin, size, caller);
+	} else if (IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align)) {
+		/* A refill would not have the alignment, but a block just freed may. */
+		bin_pop(cache, bin, &p);
+	}
+	cache_leave(cache);
+	return p;
+}
+
+/* @p is live, and its usable @size no more than caches->max_size. */
+bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned long caller)
+{
+	struct kalloc_cache *cache;
+	unsigned int bin;
+	bool done = false;
+
+	if (!cache_enter(caches, &cache))
+		return false;
+	bin = bin_of(cache, size);
+	if (bin && (size > RUN_MAX || pagemap_label(p)))
+		done = bin_push(cache, bin, p) || overflow(caches, cache, bin, p, size, caller);
+	cache_leave(cache);
+	return done;
+}
+
+/* Give the pool one batch from this CPU's cache. False if there is none to give. */
+bool kalloc_cache_spill(struct kalloc_caches *caches, unsigned long caller)
+{
+	struct kalloc_cache *cache;
+	bool spilled = false;
+	unsigned int bin;
+
+	if (!caches->cpu || !cache_enter(caches, &cache))
+		return false;
+	for (bin = caches->nr_bins - 1; bin && cache->allotted && !spilled; bin--)
+		spilled = kalloc_cache_shed(caches, cache, bin, caller);
+	cache_leave(cache);
+	return spilled;
+}

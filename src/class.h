@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The default policy's size classes: every multiple of 8 from 16 to 256 bytes,
+ * then 16 to each power of two up to 8 KiB. Those up to 128 bytes come from
+ * runs. Class 0 stands for any other size.
+ */
+#ifndef _KALLOC_CLASS_H
+#define _KALLOC_CLASS_H
+
+#include "sanitizer.h"
+#include "tag.h"
+
+#define CLASS_MIN	16
+#define CLASS_MAX	SZ_8K
+#define CLASS_STEPS	16
+#define NR_CLASSES	112
+#define RUN_MAX		128
+#define NR_RUN_CLASSES	(RUN_MAX / BLOCK_ALIGN)
+#define RUN_BYTES	(FRAME_BYTES - BLOCK_ALIGN)	/* the part of a run that is slots */
+
+struct kalloc_classes {
+	u8 of_request[CLASS_MAX / BLOCK_ALIGN];		/* by (size - 1) / 8 */
+	u8 of_block[2 * CLASS_MAX / BLOCK_ALIGN];	/* by heap block size / 8, if exact */
+	u16 size[NR_CLASSES];
+	u32 slot_magic[NR_RUN_CLASSES], slot_bound[NR_RUN_CLASSES];
+	u8 slots[NR_RUN_CLASSES];
+};
+
+extern struct kalloc_classes kalloc_classes;
+
+void kalloc_classes_init(void);
+
+/* @size is 1 to CLASS_MAX. */
+static __always_inline unsigned long class_of(size_t size)
+{
+	return kalloc_classes.of_request[(size - 1) / BLOCK_ALIGN];
+}
+
+static __always_inline u32 class_size(unsigned long class)
+{
+	return kalloc_classes.size[class];
+}
+
+static inline u32 class_stride(unsigned long class)
+{
+	return class_size(class) + KALLOC_SLOT_GAP;
+}
+
+/*
+ * Whether @p, in a run of @class, is the start of a slot. The magic is just over
+ * 2^32 / stride, so the product wraps to the slot's number times that small
+ * excess if the offset is a multiple of the stride, and is huge if not.
+ */
+static __always_inline bool class_has_slot(unsigned long class, const void *p)
+{
+	u32 offset = (unsigned long)p % FRAME_BYTES;
+
+	return offset * kalloc_classes.slot_magic[class] < kalloc_classes.slot_bound[class];
+}
+
+#endif /* _KALLOC_CLASS_H */

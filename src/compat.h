@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Everything that depends on the kernel's version. */
+#ifndef _KALLOC_COMPAT_H
+#define _KALLOC_COMPAT_H
+
+#include <linux/shrinker.h>
+#include <linux/slab.h>
+#include <linux/version.h>
+
+typedef unsigned long (*kalloc_shrink_t)(struct shrinker *, struct shrink_control *);
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc_shrink_t scan)
+{
+	struct shrinker *shrinker = shrinker_alloc(0, "kalloc");
+
+	if (shrinker) {
+		shrinker->count_objects = count;
+		shrinker->scan_objects = scan;
+		shrinker->batch = 1;
+		shrinker_register(shrinker);
+	}
+	return shrinker;
+}
+#else
+static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc_shrink_t scan)
+{
+	static struct shrinker shrinker = { .seeks = DEFAULT_SEEKS, .batch = 1 };
+
+	shrinker.count_objects = count;
+	shrinker.scan_objects = scan;
+	return register_shrinker(&shrinker, "kalloc") ? NULL : &shrinker;
+}
+
+#define shrinker_free unregister_shrinker
+#endif
+
+#endif /* _KALLOC_COMPAT_H */

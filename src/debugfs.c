@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The debugfs tree, the stats files, and the files that change an arena. */
+#include <linux/debugfs.h>
+#include <linux/module.h>
+#include <linux/seq_file.h>
+#include <linux/uaccess.h>
+
+#include "debugfs.h"
+#include "owners.h"
+
+static struct dentry *top, *arenas_dir;
+
+#define STAT(field) { #field, offsetof(struct kalloc_stats, field) }
+
+static const struct {
+	const char *name;
+	size_t offset;
+} fields[] = {
+	STAT(reserved_bytes), STAT(limit_bytes), STAT(used_bytes), STAT(cached_bytes),
+	STAT(free_bytes), STAT(overhead_bytes), STAT(metadata_bytes), STAT(peak_used_bytes),
+	STAT(peak_extent_bytes), STAT(largest_free), STAT(fragmentation_pct), STAT(live_blocks),
+	STAT(chunks), STAT(allocs), STAT(frees), STAT(failures), STAT(busy_failures),
+	STAT(bad_frees), STAT(splits), STAT(merges), STAT(searches), STAT(blocks_examined),
+	STAT(lock_acquisitions),
+};
+
+static_assert(ARRAY_SIZE(fields) * sizeof(u64) == sizeof(struct kalloc_stats));
+
+static void show_stats(struct seq_file *m, struct kalloc_arena *arena)
+{
+	struct kalloc_stats stats;
+	unsigned int i;
+
+	kalloc_arena_stats(arena, &stats);
+	seq_printf(m, "arena %s\npolicy %s", arena->pool.name, READ_ONCE(arena->policy)->name);
+	for (i = 0; i < ARRAY_SIZE(fields); i++) {
+		seq_putc(m, '\n');
+		seq_puts(m, fields[i].name);
+		seq_put_decimal_ull(m, " ", *(u64 *)((void *)&stats + fields[i].offset));
+	}
+	seq_puts(m, "\n\n");
+}
+
+/* One record, so that no arena is skipped or repeated when the list changes between reads. */
+static int all_stats_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_arena *arena;
+
+	mutex_lock(&kalloc_arenas_mutex);
+	list_for_each_entry(arena, &kalloc_arenas, link) {
+		if (seq_has_overflowed(m))
+			break;
+		show_stats(m, arena);
+	}
+	mutex_unlock(&kalloc_arenas_mutex);
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(all_stats);
+
+static int stats_show(struct seq_file *m, void *unused)
+{
+	show_stats(m, m->private);
+	return 0;
+}
+
+static int check_show(struct seq_file *m, void *unused)
+{
+	seq_puts(m, kalloc_arena_check(m->private) ? "damaged: see the kernel log\n" : "ok\n");
+	return 0;
+}
+
+static int policy_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_arena *arena = m->private;
+
+	seq_printf(m, "%s\n", READ_ONCE(arena->policy)->name);
+	return 0;
+}
+
+static int limit_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_arena *arena = m->private;
+
+	seq_printf(m, "%zu\n", READ_ONCE(arena->limit));
+	return 0;
+}
+
+static int fail_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_arena *arena = m->private;
+
+	seq_printf(m, "%u %u\n", atomic_read(&arena->fail_nth), atomic_read(&arena->fail_every));
+	return 0;
+}
+
+/* Bytes, with an optional K, M or G. Unlike memparse(), refuses junk and overflow. */
+int kalloc_parse_size(const char *text, size_t *size)
+{
+	static const char units[] = "kmg";
+	char buffer[32], *digits, *last;
+	const char *unit;
+	u64 value;
+
+	if (strscpy(buffer, text, sizeof(buffer)) <= 0)
+		return -EINVAL;
+	digits = strim(buffer);
+	last = digits + strlen(digits) - !!*digits;
+	unit = strnchr(units, sizeof(units) - 1, *last | 0x20);
+	if (unit)
+		*last = '\0';
+	if (kstrtoull(digits, 0, &value))
+		return -EINVAL;
+	return check_shl_overflow(value, unit ? 10 * (unit - units + 1) : 0, size) ? -ERANGE : 0;
+}
+
+static int limit_store(struct kalloc_arena *arena, const char *text)
+{
+	size_t limit;
+
+	return kalloc_parse_size(text, &limit) ?: kalloc_arena_set_limit(arena, limit);
+}
+
+static int fail_store(struct kalloc_arena *arena, const char *text)
+{
+	unsigned int nth, every = 0;
+	char *second = strpbrk(text, " \t");
+
+	if (second)
+		*second++ = '\0';
+	if (kstrtouint(text, 0, &nth) || (second && kstrtouint(skip_spaces(second), 0, &every)))
+		return -EINVAL;
+	kalloc_arena_inject_faults(arena, nth, every);
+	return 0;
+}
+
+static int trim_store(struct kalloc_arena *arena, const char *text)
+{
+	kalloc_arena_trim(arena);
+	return 0;
+}
+
+static int reset_peak_store(struct kalloc_arena *arena, const char *text)
+{
+	kalloc_arena_reset_peak(arena);
+	return 0;
+}
+
+static ssize_t write_text(struct file *file, const char __user *user, size_t len,
+			  int (*store)(struct kalloc_arena *, const char *))
+{
+	char text[KALLOC_NAME_MAX] = "";
+
+	if (len >= sizeof(text))
+		return -EINVAL;
+	if (copy_from_user(text, user, len))
+		return -EFAULT;
+	return store(file_inode(file)->i_private, strim(text)) ?: len;
+}
+
+#define DEFINE_WRITE(name, store)							\
+static ssize_t name##_write(struct file *file, const char __user *user, size_t len,	\
+			    loff_t *pos)						\
+{											\
+	return write_text(file, user, len, store);					\
+}
+
+#define DEFINE_SETTING(name, store)							\
+DEFINE_WRITE(name, store)								\
+static int name##_open(struct inode *inode, struct file *file)				\
+{											\
+	return single_open(file, name##_show, inode->i_private);			\
+}											\
+static const struct file_operations name##_fops = {					\
+	.owner = THIS_MODULE, .open = name##_open, .read = seq_read, .write = name##_write, \
+	.llseek = seq_lseek, .release = single_release,					\
+}
+
+#define DEFINE_ACTION(name)								\
+DEFINE_WRITE(name, name##_store)							\
+static const struct file_operations name##_fops = { .owner = THIS_MODULE, .write = name##_write }
+
+DEFINE_SHOW_ATTRIBUTE(stats);
+DEFINE_SHOW_ATTRIBUTE(check);
+DEFINE_SHOW_ATTRIBUTE(kalloc_classes);
+DEFINE_SHOW_ATTRIBUTE(kalloc_histogram);
+DEFINE_SHOW_ATTRIBUTE(kalloc_owners);
+DEFINE_SETTING(policy, kalloc_arena_set_policy);
+DEFINE_SETTING(limit, limit_store);
+DEFINE_SETTING(fail, fail_store);
+DEFINE_ACTION(trim);
+DEFINE_ACTION(reset_peak);
+
+static const struct {
+	const char *name;
+	const struct file_operations *fops;
+	umode_t mode;
+	unsigned int flag;	/* that the arena must have */
+} files[] = {
+	{ "stats", &stats_fops, 0444 },
+	{ "classes", &kalloc_classes_fops, 0400 },
+	{ "histogram", &kalloc_histogram_fops, 0400 },
+	{ "map", &kalloc_map_fops, 0400 },
+	{ "check", &check_fops, 0400 },
+	{ "owners", &kalloc_owners_fops, 0400, KALLOC_TRACK },
+	{ "policy", &policy_fops, 0600 },
+	{ "limit", &limit_fops, 0600 },
+	{ "fail", &fail_fops, 0600 },
+	{ "trim", &trim_fops, 0200 },
+	{ "reset_peak", &reset_peak_fops, 0200 },
+};
+
+void kalloc_debugfs_add(struct kalloc_arena *arena)
+{
+	unsigned int i;
+
+	arena->dir = debugfs_create_dir(arena->pool.name, arenas_dir);
+	for (i = 0; i < ARRAY_SIZE(files); i++)
+		if (!(files[i].flag & ~arena->pool.flags))
+			debugfs_create_file(files[i].name, files[i].mode, arena->dir, arena,
+					    files[i].fops);
+}
+
+/* Waits for reads and writes that are under way; later ones fail. */
+void kalloc_debugfs_remove(struct kalloc_arena *arena)
+{
+	debugfs_remove(arena->dir);
+}
+
+void __init kalloc_debugfs_init(void)
+{
+	top = debugfs_create_dir("kalloc", NULL);
+	arenas_dir = debugfs_create_dir("arenas", top);
+	debugfs_create_file("stats", 0444, top, NULL, &all_stats_fops);
+}
+
+void kalloc_debugfs_exit(void)
+{
+	debugfs_remove(top);
+}

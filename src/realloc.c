@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Changing a block's size: within what it has, in place, or by moving it. */
+#include <linux/export.h>
+
+#include "alloc.h"
+#include "trace.h"
+
+struct request {
+	struct kalloc_arena *arena;
+	struct kalloc_live live;
+	void *p;
+	size_t size;		/* as asked for */
+	u32 rounded;
+	u32 held;		/* bytes that may be the caller's */
+	gfp_t gfp;
+	unsigned long caller;
+};
+
+static struct kalloc_grant resize(const struct request *req, void *p, u32 usable)
+{
+	struct kalloc_pool *pool = &req->arena->pool;
+	struct kalloc_grant block;
+
+	if (!pool_trylock(pool))
+		return NO_GRANT;
+	block = pool->ops->resize(pool, req->live.chunk, p, req->rounded);
+	if (block.p) {
+		pool_note_freed(pool, usable, 0);
+		pool_note_used(pool, block.size, 0);
+	}
+	pool_unlock(pool, req->caller);
+	return block;
+}
+
+/* What a block gives back is dealt with first: once it is resized, another CPU may have it. */
+static struct kalloc_grant shrink(const struct request *req, struct kalloc_grant block)
+{
+	struct kalloc_grant smaller;
+
+	if (block.size <= req->rounded)
+		return block;
+	sanitizer_open(block.p, block.size);
+	if (want_init_on_free())
+		memset(block.p + req->size, 0, block.size - req->size);
+	sanitizer_free(block.p, block.size);
+	smaller = resize(req, block.p, block.size);
+	return smaller.p ? smaller : block;
+}
+
+static struct kalloc_grant grow(const struct request *req)
+{
+	struct kalloc_grant block = resize(req, req->p, req->live.usable);
+
+	if (!block.p || block.p == req->p)
+		return block;
+	sanitizer_open(block.p, block.size);
+	memmove(block.p, req->p, req->held);
+	trace_kalloc_realloc(req->arena->pool.name, req->caller, req->p, block.p, req->size);
+	return shrink(req, block);
+}
+
+static void *move(const struct request *req, gfp_t gfp)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_grant block = get_block(arena, req->size, req->rounded, arena->pool.align, gfp,
+					      req->caller);
+	size_t kept = min_t(size_t, req->held, req->size);
+
+	if (!block.p)
+		return NULL;
+	sanitizer_open(req->p, kept);
+	sanitizer_open(block.p, kept);
+	memcpy(block.p, req->p, kept);
+	hand_over(arena, block, req->size, kept, req->gfp, req->caller);
+	trace_kalloc_realloc(arena->pool.name, req->caller, req->p, block.p, req->size);
+	put_block(arena, req->live, req->p, req->caller);
+	return block.p;
+}
+
+static bool has_room_for(struct kalloc_pool *pool, u32 size, unsigned long caller)
+{
+	bool room = pool_trylock(pool);
+
+	if (room) {
+		room = pool->ops->largest_free(pool) >= size;
+		pool_unlock(pool, caller);
+	}
+	return room;
+}
+
+static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				      struct kalloc_live live, unsigned long caller)
+{
+	struct request req = { arena, live, p, size, .held = live.usable, .gfp = gfp, .caller = caller };
+	struct kalloc_grant block = { p, live.usable };
+	struct kalloc_pool *pool = &arena->pool;
+	bool copies = pool->flags & KALLOC_COPY_REALLOC;
+	bool resizes = !copies && pool->ops->resize;
+
+	if (unlikely(arena->guard)) {
+		req.held = kalloc_guard_verify(arena, p, live.usable, caller);
+		if (!req.held)
+			return NULL;
+	}
+	if (size > live.usable - arena->guard_bytes && !admit(arena, size, pool->align, gfp, caller))
+		return NULL;
+	req.rounded = arena_roundup(arena, size);
+
+	if (size + arena->guard_bytes > live.usable) {
+		block = resizes ? grow(&req) : NO_GRANT;
+		if (!block.p)
+			return move(&req, gfp);
+	} else if (resizes) {
+		block = shrink(&req, block);
+	} else if (copies && has_room_for(pool, req.rounded, caller)) {
+		void *copy = move(&req, gfp | __GFP_NOWARN);
+
+		if (copy)
+			return copy;
+	}
+
+	hand_over(arena, block, size, min_t(size_t, req.held, size), gfp, caller);
+	if (block.p == p)
+		trace_kalloc_realloc(pool->name, caller, p, p, size);
+	return block.p;
+}
+
+void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
+{
+	void *p = (void *)block;
+	struct kalloc_live live;
+
+	if (unlikely(ZERO_OR_NULL_PTR(p)))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
+	live = find_live(p);
+	if (unlikely(!live.usable)) {
+		kalloc_refuse(p, _RET_IP_);
+		return NULL;
+	}
+	if (unlikely(live.chunk->pool != &arena->pool)) {
+		kalloc_pool_report(live.chunk->pool, "realloc with the wrong arena", p, _RET_IP_);
+		return NULL;
+	}
+	if (unlikely(!size)) {
+		kalloc_free_general(p, _RET_IP_);
+		return ZERO_SIZE_PTR;
+	}
+
+	/* A block that is growing by small steps is mostly within its headroom. */
+	if (size <= live.usable && live.usable - size <= heap_headroom(live.usable) &&
+	    likely(!arena->guard && !(arena->pool.flags & KALLOC_COPY_REALLOC))) {
+		hand_over(arena, (struct kalloc_grant){ p, live.usable }, size, size, gfp, _RET_IP_);
+		trace_kalloc_realloc(arena->pool.name, _RET_IP_, p, p, size);
+		return p;
+	}
+	return realloc_general(arena, p, size, gfp, live, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc_realloc);

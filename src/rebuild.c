@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Filing every free block anew, from the tags alone: after a change of index,
+ * and after damage. The pool stays in use; pool->listed says how far we are.
+ */
+#include "walk.h"
+
+/* How many tags in a row must make sense before the first is believed. */
+#define PROOF_TAGS	3
+
+static bool starts_blocks(struct kalloc_chunk *chunk, void *p)
+{
+	unsigned int n;
+
+	for (n = 0; n < PROOF_TAGS && p < chunk->end; n++) {
+		struct kalloc_block block = block_at(chunk, p);
+
+		if (!block_sane(block))
+			return false;
+		p = block_end(block);
+	}
+	return true;
+}
+
+/*
+ * Give the block at @p a tag again. If the footer before the next good tag leads
+ * back here, it was free. If not, someone may be using it, so it is given up.
+ */
+static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	void *next = p + BLOCK_ALIGN;
+	u32 tag;
+
+	while (!starts_blocks(chunk, next))
+		next += BLOCK_ALIGN;
+	tag = (next - p) | TAG_FREE;
+	if (!pool->index || footer_read(chunk, next) != tag)
+		tag = (next - p) | TAG_DEAD;
+	tag_write(chunk, p, tag);
+	if (pool->now.rover > p && pool->now.rover < next)
+		pool->now.rover = NULL;
+	return block_at(chunk, p);
+}
+
+/* *@arg is what we last set pool->listed to. Anything else there means fresh damage. */
+static int relist_block(struct kalloc_pool *pool, struct kalloc_block block, void *arg)
+{
+	u32 *listed = arg, ref = block_ref(block);
+
+	if (pool->listed != *listed)
+		return -EAGAIN;
+	if (!block_sane(block))
+		block = heal(pool, block.chunk, block.p);
+	if (ref >= *listed && block.tag & TAG_FREE && pool->ops->relist) {
+		WRITE_ONCE(pool->listed, ref + 1);
+		pool->ops->relist(pool, block);
+		if (pool->listed != ref + 1)
+			return -EAGAIN;
+	}
+	*listed = max(*listed, chunk_ref(block.chunk, block_end(block_at(block.chunk, block.p))));
+	WRITE_ONCE(pool->listed, *listed);
+	return 0;
+}
+
+void kalloc_rebuild(struct kalloc_pool *pool)
+{
+	while (READ_ONCE(pool->listed) != ALL_LISTED) {
+		struct kalloc_chunk *chunk;
+		u32 listed = 0;
+		int err = 0;
+
+		for_each_chunk(chunk, &pool->table)
+			err = err ?: kalloc_walk_chunk(pool, chunk, relist_block, &listed);
+
+		pool_lock(pool);
+		if (!err && pool->listed == listed)
+			WRITE_ONCE(pool->listed, ALL_LISTED);
+		else
+			kalloc_pool_drop_lists(pool);
+		pool_unlock(pool, _RET_IP_);
+	}
+}

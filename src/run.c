@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Simple segregated storage for small sizes, cut from the heap. See run.h for the layout. */
+#include "chain.h"
+#include "heap.h"
+#include "run.h"
+
+#define FRAME_REFS	(FRAME_BYTES / REF_UNIT)
+
+/* Bounds the work of one refill when the partial runs have few slots each. */
+#define MAX_RUNS_TAKEN	16
+
+/* A run's frame, its number in the pool, and its state. */
+struct run {
+	void *base;
+	u32 frame;
+	struct kalloc_run *state;
+};
+
+static __always_inline struct run run_in(struct kalloc_chunk *chunk, void *base)
+{
+	struct kalloc_run *states = chunk->side;
+
+	return (struct run){ base, chunk_ref(chunk, base) / FRAME_REFS,
+			     &states[(base - chunk->base) >> FRAME_SHIFT] };
+}
+
+static __always_inline struct run run_numbered(struct kalloc_pool *pool, u32 frame)
+{
+	struct kalloc_chunk *chunk = table_chunk(&pool->table, frame * FRAME_REFS);
+
+	return run_in(chunk, chunk_at(chunk, frame * FRAME_REFS));
+}
+
+static __always_inline u64 run_head(struct run run)
+{
+	return run.state->free ? chain_handle(run.base + run.state->head * REF_UNIT) : chain_empty();
+}
+
+static __always_inline void run_set_head(struct run run, u64 head)
+{
+	run.state->head = (unsigned long)chain_node(head) % FRAME_BYTES / REF_UNIT;
+}
+
+/*
+ * The sum of the free slots' handles. A slot that is freed, overwritten and
+ * freed again gets past its seal; this keeps it from making a run look empty.
+ */
+static __always_inline u32 *run_sum(struct run run)
+{
+	return run.base + RUN_BYTES;
+}
+
+static __always_inline u32 sum_of_all(struct run run, unsigned int class)
+{
+	u32 n = kalloc_classes.slots[class];
+
+	return n * (u32)chain_handle(run.base) + n * (n - 1) / 2 * class_stride(class);
+}
+
+static __always_inline void partial_add(struct kalloc_pool *pool, unsigned int class,
+					struct run run)
+{
+	u32 next = pool->now.partial[class];
+
+	run.state->next = next;
+	run.state->prev = 0;
+	if (next)
+		run_numbered(pool, next).state->prev = run.frame;
+	pool->now.partial[class] = run.frame;
+}
+
+static __always_inline void partial_remove(struct kalloc_pool *pool, unsigned int class,
+					   struct run run)
+{
+	u32 next = run.state->next, prev = run.state->prev;
+
+	if (next)
+		run_numbered(pool, next).state->prev = prev;
+	if (prev)
+		run_numbered(pool, prev).state->next = next;
+	else
+		pool->now.partial[class] = next;
+}
+
+/* The new run's frame number, or 0. */
+static noinline u32 run_create(struct kalloc_pool *pool, unsigned int class)
+{
+	void *base = kalloc_heap_cut(pool, FRAME_BYTES, FRAME_BYTES, 1).p, *p, *last;
+	u32 slots = kalloc_classes.slots[class], stride = class_stride(class);
+	struct run run;
+	u64 handle;
+
+	if (!base)
+		return 0;
+	last = base + (slots - 1) * stride;
+	for (p = base, handle = chain_handle(p); p < last; p += stride, handle += stride)
+		node_link(p, handle, handle + stride);
+	node_link(last, handle, chain_empty());
+
+	run = run_in(pagemap_chunk(base), base);
+	*run.state = (struct kalloc_run){ .free = slots };
+	*run_sum(run) = sum_of_all(run, class);
+	pagemap_set_label(base, class);
+	pool->now.free_bytes += slots * class_size(class);
+	return run.frame;
+}
+
+static noinline void run_destroy(struct kalloc_pool *pool, unsigned int class, void *base)
+{
+	pagemap_set_label(base, 0);
+	pool->now.free_bytes -= kalloc_classes.slots[class] * class_size(class);
+	if (!kalloc_heap_free(pool, pagemap_chunk(base), base))
+		kalloc_pool_fault(pool, "overwritten tag of a run", base);
+}
+
+/* Give up on the free slots of a run that is on no list. Its live ones are not affected. */
+static void __cold run_abandon(struct kalloc_pool *pool, unsigned int class, u32 frame,
+			       const void *at)
+{
+	struct run run = run_numbered(pool, frame);
+	u32 n = run.state->free, size = class_size(class);
+
+	kalloc_pool_fault(pool, "overwritten link in a free block", at);
+	pool->now.free_bytes -= n * size;
+	pool_note_used(pool, n * size, n);
+	pool_note_lost(pool, size, n);
+	run.state->free = 0;
+	*run_sum(run) = 0;
+}
+
+/*
+ * Move up to @most slots of the run at @base from the front of *@from to the front
+ * of *@to. Only the last one's link changes. Adds their handles to *@sum.
+ */
+static __always_inline u32 splice(void *base, u64 *from, u64 *to, u32 most, u32 *sum)
+{
+	u64 first = *from, handle = first, last = 0, lowest = chain_handle(base);
+	u32 n = 0;
+
+	while (handle - lowest < FRAME_BYTES) {
+		const struct kalloc_node *node = base + (handle - lowest);
+
+		if (unlikely(!node_sealed(node, handle)))
+			break;
+		*sum += handle;
+		last = handle;
+		handle = node->next;
+		if (++n == most)
+			break;
+	}
+	if (likely(n)) {
+		node_link(chain_node(last), last, *to);
+		*to = first;
+		*from = handle;
+	}
+	return n;
+}
+
+/* Move @want slots, no more than it has, from the partial @run to the chain at @head. */
+static __always_inline u32 run_take(struct kalloc_pool *pool, unsigned int class, struct run run,
+				    u64 *head, u32 want)
+{
+	u64 rest = run_head(run);
+	u32 sum = 0, n = splice(run.base, &rest, head, want, &sum);
+
+	run_set_head(run, rest);
+	run.state->free -= n;
+	*run_sum(run) -= sum;
+	if (!run.state->free || unlikely(n < want))
+		partial_remove(pool, class, run);
+	if (unlikely(n < want))
+		run_abandon(pool, class, run.frame, chain_node(rest));
+	return n;
+}
+
+/*
+ * Fill the empty chain at @head with about @want slots. All of a run's free
+ * slots move at once, without a walk, if there are no more than @most.
+ */
+u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most)
+{
+	u32 got = 0, runs;
+
+	if (!pool->now.partial[class]) {
+		u32 frame = pool->now.idle[class] ?: run_create(pool, class);
+
+		if (!frame)
+			return 0;
+		pool->now.idle[class] = 0;
+		partial_add(pool, class, run_numbered(pool, frame));
+	}
+
+	for (runs = 0; runs < MAX_RUNS_TAKEN && got < want && pool->now.partial[class]; runs++) {
+		struct run run = run_numbered(pool, pool->now.partial[class]);
+		u32 free = run.state->free;
+
+		if (got || free > most) {
+			got += run_take(pool, class, run, head, min(free, want - got));
+			continue;
+		}
+		*head = run_head(run);
+		got = free;
+		run.state->free = 0;
+		*run_sum(run) = 0;
+		partial_remove(pool, class, run);
+	}
+	pool->now.free_bytes -= got * class_size(class);
+	return got;
+}
+
+/*
+ * Give the slots at the front of the chain at @head, up to @most, back to the
+ * first one's run. Returns how many; 0 if the first is overwritten. One empty
+ * run of each class is kept, or a lone block would cost a run each time.
+ */
+u32 kalloc_run_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most)
+{
+	void *base = PTR_ALIGN_DOWN((void *)chain_node(*head), FRAME_BYTES);
+	struct kalloc_leaf *leaf = pagemap_leaf(base);
+	u32 slots = kalloc_classes.slots[class], sum = 0, had, n;
+	struct run run;
+	u64 free;
+
+	if (unlikely(leaf_label(leaf, base) != class))
+		return 0;
+	run = run_in(leaf_chunk(leaf, base), base);
+	had = run.state->free;
+	if (unlikely(had == slots))
+		return 0;
+	free = run_head(run);
+	n = splice(base, head, &free, min(most, slots - had), &sum);
+	if (unlikely(!n))
+		return 0;
+	run_set_head(run, free);
+	run.state->free = had + n;
+	*run_sum(run) += sum;
+	pool->now.free_bytes += n * class_size(class);
+
+	if (had + n < slots) {
+		if (!had)
+			partial_add(pool, class, run);
+		return n;
+	}
+	if (had)
+		partial_remove(pool, class, run);
+	if (unlikely(*run_sum(run) != sum_of_all(run, class)))
+		run_abandon(pool, class, run.frame, base);
+	else if (pool->now.idle[class])
+		run_destroy(pool, class, base);
+	else
+		pool->now.idle[class] = run.frame;
+	return n;
+}
+
+void kalloc_runs_tidy(struct kalloc_pool *pool)
+{
+	unsigned int class;
+
+	for (class = 1; class < NR_RUN_CLASSES; class++) {
+		if (pool->now.idle[class])
+			run_destroy(pool, class, run_numbered(pool, pool->now.idle[class]).base);
+		pool->now.idle[class] = 0;
+	}
+}
+
+static bool run_is_filed(struct kalloc_pool *pool, unsigned int class, struct run run)
+{
+	u32 next = run.state->next, prev = run.state->prev;
+
+	if (run.state->free == kalloc_classes.slots[class])
+		return pool->now.idle[class] == run.frame;
+	return (!next || run_numbered(pool, next).state->prev == run.frame) &&
+	       (prev ? run_numbered(pool, prev).state->next : pool->now.partial[class]) == run.frame;
+}
+
+/* @block is a used heap block whose frame has a label. */
+const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block block,
+			       struct kalloc_info *info)
+{
+	unsigned int class = pagemap_label(block.p);
+	struct run run = run_in(block.chunk, block.p);
+	u32 free = run.state->free, sum = 0, i;
+	u64 handle = run_head(run);
+
+	info->state = KALLOC_RUN;
+	info->usable = class_size(class);
+	info->stride = class_stride(class);
+	info->slots = kalloc_classes.slots[class];
+	info->taken = info->slots - free;
+	info->free_bytes = free * info->usable;
+
+	if (!IS_ALIGNED((unsigned long)block.p, FRAME_BYTES) || tag_size(block.tag) != FRAME_BYTES)
+		return "it lies in a run's frame but is not that run";
+	for (i = 0; i < free; i++) {
+		struct kalloc_node *node = chain_node(handle);
+
+		if (handle - chain_handle(run.base) >= FRAME_BYTES || !class_has_slot(class, node) ||
+		    !node_sealed(node, handle))
+			return "a free slot's link in this run is overwritten";
+		sum += handle;
+		handle = node->next;
+	}
+	if (handle != chain_empty() || sum != *run_sum(run))
+		return "this run's free slots do not match their count or sum";
+	if (free && !run_is_filed(pool, class, run))
+		return "this run has free slots but is on no list";
+	return NULL;
+}
