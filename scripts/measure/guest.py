@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
+GUEST = str(ROOT / "scripts" / "guest")
 TRACES = ROOT / "bench" / "traces"
 MIB = 1 << 20
 MAX_TRACE_BYTES = 256 * MIB  # as in bench/trace.h
@@ -40,7 +41,7 @@ def choice(name: str, allowed: Iterable[str]) -> str:
 
 
 def has_kvm() -> bool:
-    probe = [ROOT / "scripts" / "guest", f"--kernel={setting('KERNEL')}", "--has-kvm"]
+    probe = [GUEST, f"--kernel={setting('KERNEL')}", "--has-kvm"]
     return subprocess.run(probe, check=False).returncode == 0
 
 
@@ -129,7 +130,7 @@ class Guest:
         (scratch / "commands").write_text("".join(f"{r.command}\n" for r in self.replies))
         for number, trace in enumerate(self.traces):
             (scratch / f"{number}.rep").symlink_to(trace.resolve())
-        return [str(ROOT / "scripts" / "guest"), f"--kernel={setting('KERNEL')}",
+        return [GUEST, f"--kernel={setting('KERNEL')}",
                 f"--cpus={self.cpus}", f"--mem={memory // MIB}M",
                 f"--timeout={setting('TIMEOUT', '7200')}",
                 "--append=init_on_alloc=0 sysctl.kernel.hung_task_timeout_secs=0",
