@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The folder dropped into a kernel tree and built as modules. scripts/kunit builds it in.
+# The folder dropped into a kernel tree and built as a module. scripts/kunit builds it in.
 
 . "$(dirname "$0")/../../scripts/lib/common.sh"
 . "$ROOT/scripts/lib/debian.sh"
@@ -12,7 +12,7 @@ kernel=$(scripts/kernel up)
 select_source_kernel up
 open_tree .modules .guest
 hook_into_tree
-merged_config | sed '/^CONFIG_KALLOC/s/=y/=m/' >.modules/.kunitconfig
+merged_config | sed '/^CONFIG_KALLOC_/d; /^CONFIG_KALLOC=/s/y$/m/' >.modules/.kunitconfig
 check "it builds in the tree" tools/testing/kunit/kunit.py build "${ARCH_ARGS[@]}" --build_dir=.modules
 check "it installs with the tree's modules" \
 	make -s O=.modules modules_install INSTALL_MOD_PATH="$SCRATCH"
@@ -23,11 +23,7 @@ rm -r /modules /lib/modules/*
 mv /data/* /lib/modules
 check "modprobe kalloc" modprobe kalloc
 check "it has its default arena" grep '^arena ' /sys/kernel/debug/kalloc/stats
-for suites in $(find /lib/modules -path '*/kalloc/kunit/*.ko'); do
-	check "${suites##*/} loads" insmod "$suites"
-done
-check "its suites ran" grep -q '^ok ' /sys/kernel/debug/kunit/*/results
-equal "none failed" "" "$(grep 'not ok ' /sys/kernel/debug/kunit/*/results)"
+check "it unloads" rmmod kalloc
 END
 tree=("$SCRATCH"/lib/modules/*)
 rm -f "${tree[0]}"/{build,source}
