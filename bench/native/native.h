@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Trace replay in user space, with the module's source built against tests/host/stub. */
+#ifndef _KALLOC_BENCH_NATIVE_H
+#define _KALLOC_BENCH_NATIVE_H
+
+#include "../../tests/host/host.h"
+#include "../trace.h"
+
+struct workload {
+	const char *name;
+	struct trace trace;
+	void **slots;
+};
+
+/* kalloc if it has an arena, else a library's functions. */
+struct allocator {
+	const char *name;
+	struct kalloc_arena *arena;
+	void *alloc, *realloc;
+	void (*free)(void *p);
+};
+
+struct allocator allocator_of(struct kalloc_arena *arena);
+bool replay(const struct allocator *with, struct workload *work);
+void free_leftovers(const struct allocator *with, struct workload *work);
+double time_replay(const struct allocator *with, struct workload *work);
+
+void compare(struct workload *works, unsigned int n, unsigned int rounds);
+void print_fit(struct workload *works, unsigned int n, struct kalloc_config config);
+struct kalloc_arena *create_arena(const struct kalloc_config *config);
+
+#endif /* _KALLOC_BENCH_NATIVE_H */

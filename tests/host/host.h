@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a host program can do to the simulated machine that the module runs on. */
+#ifndef _HOST_H
+#define _HOST_H
+
+#include "../../kalloc.h"
+
+/**
+ * struct host_faults - when the next simulated events come; 0: never
+ * @pages: the page allocator fails for each set bit, from the lowest, one bit a call
+ * @kmalloc: the same for kmalloc() and the per-CPU allocator
+ * @steps: @interrupt is called at this many barriers, atomics and marked accesses from now
+ * @interrupt: see @steps
+ * @injected: counts the allocations that were made to fail
+ */
+struct host_faults {
+	u32 pages, kmalloc;
+	unsigned int steps;
+	void (*interrupt)(void);
+	unsigned long injected;
+};
+
+extern struct host_faults host_faults;
+extern bool host_verbose;		/* print the kernel's log */
+extern unsigned long host_log_lines;
+extern size_t host_pages_held, host_objects_held;
+extern size_t host_first_page;		/* where the page allocator starts to look */
+
+/* The default arena's parameters, each a size_t; to be set before host_load(). */
+extern void *const host_param_reserve, *const host_param_limit;
+
+/* The same @seed gives the same keys. Unloading fails unless all memory has come back. */
+void host_load(unsigned int cpus, u64 seed);
+void host_unload(void);
+
+void host_cpus_init(unsigned int cpus);
+void host_switch_cpu(unsigned int cpu);
+void host_set_online(unsigned int cpu, bool online);
+
+/* Call @fn on @cpu with IRQs off and @context, such as NMI_OFFSET, in its preempt count. */
+void host_interrupt(unsigned int cpu, unsigned int context, void (*fn)(void *), void *arg);
+
+/* Each runs what is queued, and says whether there was any. */
+bool host_run_irq_work(void);
+bool host_run_work(void);
+
+bool host_should_fail(u32 *pattern);
+void host_shrink(void);
+
+#endif /* _HOST_H */
