@@ -9,7 +9,7 @@ endif
 
 # Files that never touch an arena's pages.
 checked := arena chunk class debugfs debugfs-map events failure grow helpers keys pagemap \
-	   policy stats
+	   paths policy stats
 # Files that read and write tags and links, which KASAN is told to keep everyone else from.
 unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred fast freelist guard \
 	     heap heap-check index-explicit index-implicit index-pow2 index-segregated owners \

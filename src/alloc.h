@@ -40,6 +40,13 @@ static __always_inline struct kalloc_live find_live(void *p)
 	return live;
 }
 
+/* A caller that cannot grow the arena has just taken from its pool. */
+static __always_inline void keep_stocked(struct kalloc_arena *arena, gfp_t gfp)
+{
+	if (!gfpflags_allow_blocking(gfp) && unlikely(arena_is_low(arena)))
+		kalloc_top_up(arena, PAGE_SIZE);
+}
+
 /* A block for a request of @asked bytes that has been admitted. Counts a failure. */
 static __always_inline struct kalloc_grant get_block(struct kalloc_arena *arena, size_t asked,
 						     u32 size, u32 align, gfp_t gfp,
@@ -53,8 +60,7 @@ static __always_inline struct kalloc_grant get_block(struct kalloc_arena *arena,
 		grant = arena_take(arena, size, align, caller);
 	if (unlikely(!grant.p))
 		return kalloc_try_harder(arena, asked, size, align, gfp, caller);
-	if (!gfpflags_allow_blocking(gfp) && unlikely(arena_is_low(arena)))
-		kalloc_top_up(arena, PAGE_SIZE);
+	keep_stocked(arena, gfp);
 	return grant;
 }
 

@@ -11,6 +11,8 @@
 #include "grow.h"
 #include "guard.h"
 #include "owners.h"
+#include "paths.h"
+#include "trace.h"
 #include "walk.h"
 
 #define ALIGN_MAX	SZ_1M
@@ -62,17 +64,6 @@ static void *refuse(const char *name, const char *why, int err)
 	return ERR_PTR(err);
 }
 
-/* Whether allocations may skip the general path. */
-static void choose_paths(struct kalloc_arena *arena)
-{
-	size_t max = 0;
-
-	if (arena->pool.align == BLOCK_ALIGN && !arena->injecting)
-		max = min_t(u32, arena->caches.max_size, CLASS_MAX);
-	WRITE_ONCE(arena->zeroed_max, max);
-	WRITE_ONCE(arena->fast_max, want_init_on_alloc(0) ? 0 : max);
-}
-
 static int arena_init(struct kalloc_arena *arena, const struct kalloc_config *config)
 {
 	u32 align = max_t(u32, config->align, BLOCK_ALIGN);
@@ -94,10 +85,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_config *co
 	if (config->flags & KALLOC_NO_CACHE || arena->policy->ops != &kalloc_slab_ops)
 		return 0;
 
-	err = kalloc_caches_init(&arena->caches, &arena->pool, arena->limit);
-	arena->fast_frees = align == BLOCK_ALIGN && !want_init_on_free();
-	choose_paths(arena);
-	return err;
+	return kalloc_caches_init(&arena->caches, &arena->pool, arena->limit);
 }
 
 static void free_after_rcu(struct rcu_head *rcu)
@@ -141,8 +129,10 @@ static bool arena_register(struct kalloc_arena *arena, bool numbered)
 	mutex_lock(&kalloc_arenas_mutex);
 	while ((taken = name_taken(arena->pool.name)) && numbered)
 		number_name(arena->pool.name);
-	if (!taken)
+	if (!taken) {
 		list_add_tail(&arena->link, &kalloc_arenas);
+		kalloc_choose_paths(arena);
+	}
 	mutex_unlock(&kalloc_arenas_mutex);
 	return !taken;
 }
@@ -204,22 +194,27 @@ struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_c
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_create);
 
-/* Frees that wait for a grace period would otherwise arrive after their blocks are gone. */
-static void finish_rcu_frees(struct kalloc_arena *arena)
+/* All blocks are about to go at once. */
+static void wind_up(struct kalloc_arena *arena)
 {
+	/* Frees that wait for a grace period would otherwise arrive after their blocks are gone. */
 	if (READ_ONCE(arena->used_rcu))
 		rcu_barrier();
+	if (arena->guard) {
+		mutex_lock(&arena->pool.mutex);
+		kalloc_guard_check(arena);
+		mutex_unlock(&arena->pool.mutex);
+	}
+	trace_kalloc_reset(arena->pool.name);
 }
 
 static void arena_destroy(struct kalloc_arena *arena)
 {
-	finish_rcu_frees(arena);
+	wind_up(arena);
 	kalloc_debugfs_remove(arena);
 	mutex_lock(&kalloc_arenas_mutex);
 	list_del(&arena->link);
 	mutex_unlock(&kalloc_arenas_mutex);
-	if (arena->guard)
-		kalloc_guard_flush(arena, _RET_IP_);
 	if (arena->pool.flags & KALLOC_TRACK)
 		kalloc_owners_report(arena);
 	arena_free(arena);
@@ -247,11 +242,9 @@ void kalloc_arena_reset(struct kalloc_arena *arena)
 	struct kalloc_chunk *chunk;
 
 	might_sleep();
-	finish_rcu_frees(arena);
+	wind_up(arena);
 	irq_work_sync(&pool->kick);
 	mutex_lock(&pool->mutex);
-	if (arena->guard)
-		kalloc_guard_flush(arena, _RET_IP_);
 	kalloc_caches_forget(&arena->caches);
 
 	pool_lock(pool);
@@ -308,8 +301,8 @@ int kalloc_arena_check(struct kalloc_arena *arena)
 	int err = 0;
 
 	mutex_lock(&arena->pool.mutex);
-	if (arena->guard && !kalloc_guard_flush(arena, _RET_IP_))
-		err = -EUCLEAN;
+	if (arena->guard)
+		err = kalloc_guard_check(arena);
 	err = kalloc_caches_check(&arena->caches) ?: kalloc_pool_check(&arena->pool) ?: err;
 	mutex_unlock(&arena->pool.mutex);
 	return err;
@@ -318,13 +311,13 @@ EXPORT_SYMBOL_GPL(kalloc_arena_check);
 
 void kalloc_arena_inject_faults(struct kalloc_arena *arena, unsigned int nth, unsigned int every)
 {
-	mutex_lock(&arena->pool.mutex);
+	mutex_lock(&kalloc_arenas_mutex);
 	atomic_set(&arena->calls, 0);
 	atomic_set(&arena->fail_nth, nth);
 	atomic_set(&arena->fail_every, every);
 	WRITE_ONCE(arena->injecting, nth || every);
-	choose_paths(arena);
-	mutex_unlock(&arena->pool.mutex);
+	kalloc_choose_paths(arena);
+	mutex_unlock(&kalloc_arenas_mutex);
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_inject_faults);
 

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* An arena's caches on all CPUs: setting them up, adding them up, and reaching into them. */
-#include <linux/log2.h>
 #include <linux/printk.h>
 #include <linux/sched.h>
 #include <linux/smp.h>
 
 #include "cache.h"
 
-/* Heap blocks below a power of two have bins, so that one test of a tag tells. */
-#define MIN_BLOCK_BOUND	(2UL * RUN_MAX)
-#define MAX_BLOCK_BOUND	(2UL * CLASS_MAX)
 #define MAX_LARGE	SZ_2M
 
 static size_t cache_bytes(const struct kalloc_caches *caches)
@@ -17,8 +13,9 @@ static size_t cache_bytes(const struct kalloc_caches *caches)
 	return sizeof(struct kalloc_cache) + caches->nr_bins * sizeof(u64);
 }
 
-static void cache_clear(const struct kalloc_caches *caches, struct kalloc_cache *cache)
+static void cache_clear(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
+	cache->caches = caches;
 	cache->allotted = 0;
 	memset(cache->room, 0, sizeof(cache->room));
 	memset(cache->capacity, 0, sizeof(cache->capacity));
@@ -28,20 +25,20 @@ static void cache_clear(const struct kalloc_caches *caches, struct kalloc_cache 
 /* A small arena gets no bins for the sizes that its budget could not hold. */
 int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool, size_t limit)
 {
-	size_t bound = rounddown_pow_of_two(clamp_t(size_t, cache_budget(limit) / 2,
-						    MIN_BLOCK_BOUND, MAX_BLOCK_BOUND));
+	size_t largest = max_t(size_t, cache_budget(limit) / 2, RUN_MAX);
 	unsigned int cpu;
 
 	caches->pool = pool;
-	if (bound == MAX_BLOCK_BOUND) {
+	if (largest > CLASS_MAX) {
 		caches->nr_bins = NR_BINS;
 		caches->max_size = MAX_LARGE;
 	} else {
-		caches->nr_bins = class_of(bound - BLOCK_ALIGN);
+		caches->nr_bins = class_of(largest) + 1;
 		caches->max_size = class_size(caches->nr_bins - 1);
 	}
 	caches->cpu = __alloc_percpu(cache_bytes(caches), SMP_CACHE_BYTES);
-	if (!caches->cpu)
+	caches->taken = kmalloc(cache_bytes(caches), GFP_KERNEL);
+	if (!caches->cpu || !caches->taken)
 		return -ENOMEM;
 	for_each_possible_cpu(cpu)
 		cache_clear(caches, per_cpu_ptr(caches->cpu, cpu));
@@ -51,24 +48,12 @@ int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool, s
 void kalloc_caches_exit(struct kalloc_caches *caches)
 {
 	free_percpu(caches->cpu);
+	kfree(caches->taken);
 }
 
 size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
 {
-	return caches->cpu ? cache_bytes(caches) * num_possible_cpus() : 0;
-}
-
-/* What lets the fast path of a free put @chunk's blocks into these caches. */
-struct kalloc_shortcut kalloc_caches_shortcut(const struct kalloc_caches *caches,
-					      const struct kalloc_chunk *chunk)
-{
-	u32 bound = roundup_pow_of_two(min_t(u32, caches->max_size, CLASS_MAX) + BLOCK_ALIGN);
-
-	return (struct kalloc_shortcut){
-		.gate = &caches->cpu->gate,
-		.floor = (unsigned long)chunk->base + BLOCK_MIN,
-		.slow_tags = ~(bound - 1) | TAG_FREE | TAG_DEAD,
-	};
+	return caches->cpu ? cache_bytes(caches) * (num_possible_cpus() + 1) : 0;
 }
 
 /* Exact only while the cache's CPU leaves it alone. */
@@ -101,79 +86,78 @@ void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_s
 }
 
 /*
- * Another CPU's cache is borrowed: an IPI enters it and a second one leaves it.
- * That CPU goes to the pool meanwhile, and does none of the work. The IPIs order
- * the accesses, so the fast path needs no barrier for this.
+ * Another CPU's cache is reached by an IPI, which enters and leaves it like any
+ * interrupt, so the fast path needs no barrier for this. The IPI does a small,
+ * bounded job.
  */
-struct loan {
-	struct kalloc_gate *gate;
-	bool granted;
+struct visit {
+	void (*job)(struct kalloc_cache *cache, struct visit *visit);
+	struct kalloc_cache *cache;
+	unsigned int bin;
+	const void *damage;
+	bool done;
 };
 
-static void lend(void *arg)
+static void visit_here(void *arg)
 {
-	struct loan *loan = arg;
+	struct visit *visit = arg;
 
-	loan->granted = gate_enter(loan->gate);
+	visit->done = gate_enter(&visit->cache->gate);
+	if (visit->done) {
+		visit->job(visit->cache, visit);
+		gate_leave(&visit->cache->gate);
+	}
 }
 
-static void take_back(void *gate)
+/* False if the CPU has gone offline; kalloc_caches_drain_dead() is then on its way. */
+static bool visit_cpu(struct kalloc_caches *caches, unsigned int cpu, struct visit *visit)
 {
-	gate_leave(gate);
-}
-
-typedef int (*cache_job_t)(struct kalloc_caches *caches, struct kalloc_cache *cache);
-
-/* A CPU that has gone offline is skipped: kalloc_caches_drain_dead() is on its way. */
-static int borrow(struct kalloc_caches *caches, unsigned int cpu, cache_job_t job)
-{
-	struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
-	struct loan loan = { .gate = &cache->gate };
-	int err;
-
 	lockdep_assert_held(&caches->pool->mutex);
-	while (!loan.granted) {
-		if (smp_call_function_single(cpu, lend, &loan, true))
-			return 0;
+	visit->cache = per_cpu_ptr(caches->cpu, cpu);
+	while (!smp_call_function_single(cpu, visit_here, visit, true)) {
+		if (visit->done)
+			return true;
 		cond_resched();
 	}
-	err = job(caches, cache);
-	if (smp_call_function_single(cpu, take_back, loan.gate, true))
-		take_back(loan.gate);
-	return err;
+	return false;
+}
+
+static void empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
+{
+	unsigned int bin;
+
+	for (bin = 1; bin < caches->nr_bins; bin++)
+		while (kalloc_cache_shed(cache, bin, _RET_IP_))
+			cond_resched();
+}
+
+static void hand_in(struct kalloc_cache *cache, struct visit *visit)
+{
+	memcpy(cache->caches->taken, cache, cache_bytes(cache->caches));
+	cache_clear(cache->caches, cache);
+}
+
+/* The CPU only hands its bins in. The work of freeing their blocks is the caller's. */
+static void drain_cpu(struct kalloc_caches *caches, unsigned int cpu)
+{
+	if (visit_cpu(caches, cpu, &(struct visit){ .job = hand_in }))
+		empty(caches, caches->taken);
 }
 
 /* CPUs that cache nothing are not disturbed. */
-static int borrow_each(struct kalloc_caches *caches, cache_job_t job)
+void kalloc_caches_drain(struct kalloc_caches *caches)
 {
 	unsigned int cpu;
-	int err = 0;
 
-	if (!caches->cpu)
-		return 0;
+	if (!data_race(caches->allotted))
+		return;
 	for_each_online_cpu(cpu) {
 		struct kalloc_cache_sums sums = {};
 
 		cache_sum(caches, per_cpu_ptr(caches->cpu, cpu), &sums);
 		if (sums.blocks)
-			err = borrow(caches, cpu, job) ?: err;
+			drain_cpu(caches, cpu);
 	}
-	return err;
-}
-
-static int drain(struct kalloc_caches *caches, struct kalloc_cache *cache)
-{
-	unsigned int bin;
-
-	for (bin = 1; bin < caches->nr_bins; bin++)
-		while (kalloc_cache_shed(caches, cache, bin, _RET_IP_))
-			cond_resched();
-	return 0;
-}
-
-void kalloc_caches_drain(struct kalloc_caches *caches)
-{
-	borrow_each(caches, drain);
 }
 
 /* Drain the caches until their capacities fit @budget, even those that hold nothing now. */
@@ -183,13 +167,13 @@ void kalloc_caches_fit(struct kalloc_caches *caches, size_t budget)
 
 	for_each_online_cpu(cpu)
 		if (data_race(caches->allotted > budget && per_cpu_ptr(caches->cpu, cpu)->allotted))
-			borrow(caches, cpu, drain);
+			drain_cpu(caches, cpu);
 }
 
 void kalloc_caches_drain_dead(struct kalloc_caches *caches, unsigned int cpu)
 {
 	if (caches->cpu)
-		drain(caches, per_cpu_ptr(caches->cpu, cpu));
+		empty(caches, per_cpu_ptr(caches->cpu, cpu));
 }
 
 /* Drop what the caches hold without freeing it. No one may be using the arena. */
@@ -204,26 +188,32 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 	caches->allotted = 0;
 }
 
-static int check(struct kalloc_caches *caches, struct kalloc_cache *cache)
+static void check_bin(struct kalloc_cache *cache, struct visit *visit)
 {
-	unsigned int bin;
+	u64 handle = cache->head[visit->bin];
+	int left = bin_count(cache, visit->bin);
 
-	for (bin = 1; bin < caches->nr_bins; bin++) {
-		u64 handle = cache->head[bin];
-		int left = bin_count(cache, bin);
-
-		for (; left > 0 && node_sealed(chain_node(handle), handle); left--)
-			handle = chain_node(handle)->next;
-		if (left || handle != chain_empty()) {
-			pr_err("arena %s: check: cached block %p of %u bytes: its link is overwritten\n",
-			       caches->pool->name, chain_node(handle), bin_size(cache, bin));
-			return -EUCLEAN;
-		}
-	}
-	return 0;
+	for (; left > 0 && node_sealed(chain_node(handle), handle); left--)
+		handle = chain_node(handle)->next;
+	if (left || handle != chain_empty())
+		visit->damage = chain_node(handle);
 }
 
 int kalloc_caches_check(struct kalloc_caches *caches)
 {
-	return borrow_each(caches, check);
+	struct visit visit = { .job = check_bin };
+	unsigned int cpu;
+
+	for_each_online_cpu(cpu) {
+		for (visit.bin = 1; visit.bin < caches->nr_bins; visit.bin++) {
+			if (data_race(bin_count(per_cpu_ptr(caches->cpu, cpu), visit.bin)))
+				visit_cpu(caches, cpu, &visit);
+			if (visit.damage) {
+				pr_err("arena %s: check: cached block (%p) of CPU %u: its link is overwritten\n",
+				       caches->pool->name, visit.damage, cpu);
+				return -EUCLEAN;
+			}
+		}
+	}
+	return 0;
 }

@@ -15,8 +15,6 @@
 #define SHED_BATCH	3
 #define HAND_STEPS	8
 
-DEFINE_PER_CPU(struct kalloc_gate, kalloc_shut_gate) = { .busy = 1 };
-
 static unsigned int large_slot(u32 size)
 {
 	return hash_32(size, ilog2(NR_LARGE_BINS));
@@ -118,9 +116,10 @@ static void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache, 
 }
 
 /* Empty a bin by one batch and take its capacity away. False if there was nothing to do. */
-bool kalloc_cache_shed(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
-		       unsigned long caller)
+bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller)
 {
+	struct kalloc_caches *caches = cache->caches;
+
 	if (!cache->capacity[bin] || !pool_trylock(caches->pool))
 		return false;
 	bin_shrink(caches, cache, bin, cache->capacity[bin], MAX_BATCH);
@@ -128,9 +127,11 @@ bool kalloc_cache_shed(struct kalloc_caches *caches, struct kalloc_cache *cache,
 	return true;
 }
 
-static noinline void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			     unsigned int bin, u32 size, unsigned long caller)
+/* @bin gave no block. Fill it from the pool and return one. */
+void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size,
+			  unsigned long caller)
 {
+	struct kalloc_caches *caches = cache->caches;
 	u32 want = 1 + min(bin_batch(cache, bin), MAX_FILL_BYTES / size), n;
 	struct kalloc_pool *pool = caches->pool;
 	void *p = NULL;
@@ -152,15 +153,18 @@ static noinline void *refill(struct kalloc_caches *caches, struct kalloc_cache *
 	return p;
 }
 
-static noinline bool overflow(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			      unsigned int bin, void *p, u32 size, unsigned long caller)
+/* bin_push() has counted @p but found no room. Make some, or undo that and return false. */
+bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
+			   unsigned long caller)
 {
+	struct kalloc_caches *caches = cache->caches;
 	struct kalloc_pool *pool = caches->pool;
 
-	if (!pool_trylock(pool))
+	if (unlikely(!bin) || !pool_trylock(pool)) {
+		cache->room[bin]++;
 		return false;
+	}
 	chain_push(&cache->head[bin], p);
-	cache->room[bin]--;
 	bin_widen(caches, cache, bin, size);
 	if (cache->room[bin] < 0)
 		bin_flush(pool, cache, bin, 1 + bin_batch(cache, bin));
@@ -186,7 +190,7 @@ static void note_large(struct kalloc_caches *caches, struct kalloc_cache *cache,
 		cache->large_seen[slot] = size;
 		return;
 	}
-	kalloc_cache_shed(caches, cache, bin, caller);
+	kalloc_cache_shed(cache, bin, caller);
 	if (!cache->capacity[bin])
 		cache->large_size[slot] = size;
 }
@@ -205,7 +209,7 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsi
 		note_large(caches, cache, size, caller);
 	} else if (size <= RUN_MAX ? slab_uses_runs(size, align) : align == caches->pool->align) {
 		if (!bin_pop(cache, bin, &p))
-			p = refill(caches, cache, bin, size, caller);
+			p = kalloc_cache_refill(cache, bin, size, caller);
 	} else if (IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align)) {
 		/* A refill would not have the alignment, but a block just freed may. */
 		bin_pop(cache, bin, &p);
@@ -225,7 +229,8 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 		return false;
 	bin = bin_of(cache, size);
 	if (bin && (size > RUN_MAX || pagemap_label(p)))
-		done = bin_push(cache, bin, p) || overflow(caches, cache, bin, p, size, caller);
+		done = bin_push(cache, bin, p, chain_handle(p)) ||
+		       kalloc_cache_overflow(cache, bin, p, size, caller);
 	cache_leave(cache);
 	return done;
 }
@@ -240,7 +245,7 @@ bool kalloc_cache_spill(struct kalloc_caches *caches, unsigned long caller)
 	if (!caches->cpu || !cache_enter(caches, &cache))
 		return false;
 	for (bin = caches->nr_bins - 1; bin && cache->allotted && !spilled; bin--)
-		spilled = kalloc_cache_shed(caches, cache, bin, caller);
+		spilled = kalloc_cache_shed(cache, bin, caller);
 	cache_leave(cache);
 	return spilled;
 }

@@ -25,13 +25,14 @@
 #define MAX_SPILLS	4096
 
 struct kalloc_gate {
-	int busy;
+	enum { GATE_OPEN, GATE_SHUT } state;
 };
 
 struct kalloc_cache {
 	struct kalloc_gate gate;
 	u32 hand;			/* the bin that is next to be asked for capacity */
 	u64 allocs;
+	struct kalloc_caches *caches;
 	size_t allotted;		/* all capacities, in bytes */
 	u32 large_size[NR_LARGE_BINS];	/* that a large bin holds */
 	u32 large_seen[NR_LARGE_BINS];	/* that it was last asked for in vain */
@@ -43,6 +44,7 @@ struct kalloc_cache {
 
 struct kalloc_caches {
 	struct kalloc_cache __percpu *cpu;	/* NULL if the arena has none */
+	struct kalloc_cache *taken;		/* what a drain has taken from a CPU */
 	struct kalloc_pool *pool;
 	unsigned int nr_bins;
 	u32 max_size;				/* that has a bin; 0 if there are none */
@@ -54,14 +56,9 @@ struct kalloc_cache_sums {
 	size_t bytes, blocks;
 };
 
-/* A gate that never opens, for the chunks whose frees all take the slow path. */
-DECLARE_PER_CPU(struct kalloc_gate, kalloc_shut_gate);
-
 int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool, size_t limit);
 void kalloc_caches_exit(struct kalloc_caches *caches);
 size_t kalloc_caches_metadata(const struct kalloc_caches *caches);
-struct kalloc_shortcut kalloc_caches_shortcut(const struct kalloc_caches *caches,
-					      const struct kalloc_chunk *chunk);
 void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_sums *sums);
 
 /* Any context. NULL or false sends the caller to the pool. */
@@ -69,9 +66,12 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsi
 bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned long caller);
 bool kalloc_cache_spill(struct kalloc_caches *caches, unsigned long caller);
 
-/* For cache-set.c, with the cache entered. */
-bool kalloc_cache_shed(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
-		       unsigned long caller);
+/* With the cache entered. */
+void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size,
+			  unsigned long caller);
+bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
+			   unsigned long caller);
+bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller);
 
 /* These need the pool's mutex. */
 void kalloc_caches_drain(struct kalloc_caches *caches);
@@ -88,9 +88,9 @@ static inline size_t cache_budget(size_t reserved)
 /* With preemption off. An interrupt between the test and the store leaves before we go on. */
 static __always_inline bool gate_enter(struct kalloc_gate *gate)
 {
-	if (unlikely(data_race(gate->busy)))
+	if (unlikely(data_race(gate->state) == GATE_SHUT))
 		return false;
-	WRITE_ONCE(gate->busy, 1);
+	WRITE_ONCE(gate->state, GATE_SHUT);
 	barrier();
 	return true;
 }
@@ -98,7 +98,7 @@ static __always_inline bool gate_enter(struct kalloc_gate *gate)
 static __always_inline void gate_leave(struct kalloc_gate *gate)
 {
 	barrier();
-	WRITE_ONCE(gate->busy, 0);
+	WRITE_ONCE(gate->state, GATE_OPEN);
 }
 
 /* Enter this CPU's cache, with preemption off until cache_leave(). */
@@ -127,13 +127,14 @@ static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bi
 	return true;
 }
 
-/* False if the bin is full, or if @p is free already. */
-static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, void *p)
+/* False if the bin is full; kalloc_cache_overflow() must then be called. */
+static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, void *p,
+				     u64 handle)
 {
-	if (unlikely(chain_holds(p) || cache->room[bin] <= 0))
+	if (unlikely(--cache->room[bin] < 0))
 		return false;
-	chain_push(&cache->head[bin], p);
-	cache->room[bin]--;
+	node_link(p, handle, cache->head[bin]);
+	cache->head[bin] = handle;
 	return true;
 }
 

@@ -25,7 +25,7 @@
 struct kalloc_shortcut {
 	struct kalloc_gate __percpu *gate;
 	unsigned long floor;	/* no tag is read for an address below this */
-	u32 slow_tags;		/* a tag with any of these bits takes the slow path */
+	u32 tag_bound;		/* a tag from this up has no bin */
 };
 
 struct kalloc_chunk {

@@ -26,10 +26,12 @@ void __init kalloc_classes_init(void)
 		classes->size[class] = size;
 		while (request < size / BLOCK_ALIGN)
 			classes->of_request[request++] = class;
-		if (class < NR_RUN_CLASSES)
+		if (class < NR_RUN_CLASSES) {
 			init_run_class(classes, class);
-		else
-			classes->of_block[size / BLOCK_ALIGN + 1] = class;
+		} else {
+			classes->of_tag[size + BLOCK_ALIGN] = class;
+			classes->of_tag[size + BLOCK_ALIGN + TAG_PREV_FREE] = class;
+		}
 		size += max_t(u32, rounddown_pow_of_two(size) / CLASS_STEPS, BLOCK_ALIGN);
 	}
 }

@@ -18,9 +18,12 @@
 #define NR_RUN_CLASSES	(RUN_MAX / BLOCK_ALIGN)
 #define RUN_BYTES	(FRAME_BYTES - BLOCK_ALIGN)	/* the part of a run that is slots */
 
+/* Above the tag of every heap block whose usable size is at most @size. */
+#define CLASS_TAG_BOUND(size)	((size) + 2 * BLOCK_ALIGN)
+
 struct kalloc_classes {
 	u8 of_request[CLASS_MAX / BLOCK_ALIGN];		/* by (size - 1) / 8 */
-	u8 of_block[2 * CLASS_MAX / BLOCK_ALIGN];	/* by heap block size / 8, if exact */
+	u8 of_tag[CLASS_TAG_BOUND(CLASS_MAX)];		/* of a used heap block of just that size */
 	u16 size[NR_CLASSES];
 	u32 slot_magic[NR_RUN_CLASSES], slot_bound[NR_RUN_CLASSES];
 	u8 slots[NR_RUN_CLASSES];

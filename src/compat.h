@@ -3,8 +3,8 @@
 #ifndef _KALLOC_COMPAT_H
 #define _KALLOC_COMPAT_H
 
+#include <linux/mm.h>
 #include <linux/shrinker.h>
-#include <linux/slab.h>
 #include <linux/version.h>
 
 typedef unsigned long (*kalloc_shrink_t)(struct shrinker *, struct shrink_control *);

@@ -28,6 +28,13 @@ static __always_inline u32 pool_usable(const struct kalloc_pool *pool, struct ka
 }
 
 /* The rest need the lock. */
+static inline u32 arena_largest_free(struct kalloc_arena *arena)
+{
+	u32 size = arena->pool.ops->largest_free(&arena->pool);
+
+	return min_t(u32, size - min(size, arena->guard_bytes), KALLOC_MAX_SIZE);
+}
+
 static __always_inline struct kalloc_grant pool_alloc(struct kalloc_pool *pool, u32 size, u32 align)
 {
 	struct kalloc_grant grant = is_slab(pool) ? kalloc_slab_alloc(pool, size, align) :

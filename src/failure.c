@@ -41,7 +41,7 @@ static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause 
 		return;
 
 	if (cause != BUSY && pool_trylock(pool)) {
-		largest = pool->ops->largest_free(pool);
+		largest = arena_largest_free(arena);
 		pool_unlock(pool, caller);
 	}
 	pr_warn("arena %s: %zu bytes for %pS failed: %s (largest free block %u, free %zu, held %zu, limit %zu)\n",

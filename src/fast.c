@@ -7,43 +7,55 @@
 #include <linux/export.h>
 
 #include "alloc.h"
-#include "trace.h"
 
-static __always_inline bool alloc_cached(struct kalloc_arena *arena, size_t size, void **p)
+/* The entered @cache has no block of this size. Leaves it. */
+static noinline void *alloc_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				   struct kalloc_cache *cache, unsigned long caller)
 {
-	struct kalloc_cache *cache;
-	bool hit;
+	struct kalloc_grant block = { .size = class_size(class_of(size)) };
 
-	if (trace_kalloc_alloc_enabled() || !cache_enter(&arena->caches, &cache))
-		return false;
-	hit = bin_pop(cache, class_of(size), p);
+	block.p = kalloc_cache_refill(cache, class_of(size), block.size, caller);
 	cache_leave(cache);
-	return hit;
+	if (unlikely(!block.p))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
+	keep_stocked(arena, gfp);
+	hand_over(arena, block, size, 0, gfp, caller);
+	return block.p;
 }
 
+/* Both maximums are tested with size - 1, so that size 0 fails the test. */
 static noinline void *alloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
 				   unsigned long caller)
 {
+	struct kalloc_cache *cache;
+	unsigned long class;
 	void *p;
 
-	if (size - 1 >= READ_ONCE(arena->zeroed_max) || gfp & GFP_REFUSED ||
-	    !alloc_cached(arena, size, &p))
+	if (size - 1 >= data_race(arena->zeroed_max) || gfp & GFP_REFUSED ||
+	    !cache_enter(&arena->caches, &cache))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
-	sanitizer_open(p, class_size(class_of(size)));
-	p = memset(p, 0, class_size(class_of(size)));
-	sanitizer_alloc(p, size, class_size(class_of(size)));
+	class = class_of(size);
+	if (unlikely(!bin_pop(cache, class, &p)))
+		return alloc_missed(arena, size, gfp, cache, caller);
+	cache_leave(cache);
+	sanitizer_open(p, class_size(class));
+	p = memset(p, 0, class_size(class));
+	sanitizer_alloc(p, size, class_size(class));
 	return p;
 }
 
-/* Tests both maximums with size - 1, so that size 0 fails them. */
 static __always_inline void *alloc_fast(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
+	struct kalloc_cache *cache;
 	void *p;
 
 	if (unlikely(size - 1 >= data_race(arena->fast_max) || gfp & (GFP_REFUSED | __GFP_ZERO)))
 		return alloc_zeroed(arena, size, gfp, _RET_IP_);
-	if (unlikely(!alloc_cached(arena, size, &p)))
+	if (unlikely(!cache_enter(&arena->caches, &cache)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
+	if (unlikely(!bin_pop(cache, class_of(size), &p)))
+		return alloc_missed(arena, size, gfp, cache, _RET_IP_);
+	cache_leave(cache);
 	sanitizer_alloc(p, size, class_size(class_of(size)));
 	return p;
 }
@@ -65,59 +77,71 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 EXPORT_SYMBOL_GPL(kalloc_aligned);
 
 /*
- * The bin for a caller's pointer in @chunk. A pointer or tag that fails a check
- * gives false; a size without a class gives bin 0, which never has room.
+ * Turn a frame's label into the bin for a caller's pointer there. False if the
+ * pointer fails a check. A tag that is not that of a class gives false or bin 0.
  */
 static __always_inline bool bin_for_block(const struct kalloc_chunk *chunk, unsigned long *bin,
 					  const void *p)
 {
 	u32 tag;
 
-	if (*bin)
+	if (likely(*bin))
 		return likely(class_has_slot(*bin, p));
 	if (unlikely((unsigned long)p < chunk->shortcut.floor))
 		return false;
 	tag = tag_read(chunk, p);
-	if (unlikely(tag & chunk->shortcut.slow_tags))
+	if (unlikely(tag >= chunk->shortcut.tag_bound))
 		return false;
-	*bin = kalloc_classes.of_block[tag / BLOCK_ALIGN];
+	*bin = kalloc_classes.of_tag[tag];
 	return true;
 }
 
-static __always_inline bool free_cached(void *p)
+/* The entered @cache has no room in @bin; bin 0, for sizes without a class, never has. */
+static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned long bin,
+				 unsigned long caller)
 {
-	struct kalloc_leaf **slot = pagemap_slot(p), *leaf;
-	struct kalloc_chunk *chunk;
-	struct kalloc_gate *gate;
-	unsigned long bin;
 	bool done;
 
-	if (unlikely(!slot) || trace_kalloc_free_enabled())
-		return false;
-	leaf = READ_ONCE(*slot);
+	sanitizer_free(p, class_size(bin));
+	done = kalloc_cache_overflow(cache, bin, p, class_size(bin), caller);
+	cache_leave(cache);
+	if (unlikely(!done))
+		kalloc_free_general(p, caller);
+}
+
+void kalloc_free(const void *block)
+{
+	void *p = (void *)block;
+	struct kalloc_cache *cache;
+	struct kalloc_chunk *chunk;
+	struct kalloc_gate *gate;
+	struct kalloc_leaf *leaf;
+	unsigned long bin;
+	u64 handle;
+
+	preempt_disable();
+	if (!pagemap_find(p, &leaf))
+		goto general;
 	chunk = leaf_chunk(leaf, p);
 	bin = leaf_label(leaf, p);
 	if (!bin_for_block(chunk, &bin, p))
-		return false;
-	gate = raw_cpu_ptr(chunk->shortcut.gate);
+		goto general;
+	handle = chain_handle(p);
+	if (unlikely(node_sealed(p, handle)))
+		goto general;
+	gate = raw_cpu_ptr(READ_ONCE(chunk->shortcut.gate));
 	if (!gate_enter(gate))
-		return false;
-	done = bin_push(container_of(gate, struct kalloc_cache, gate), bin, p);
-	if (done)
-		sanitizer_free(p, class_size(bin));
-	gate_leave(gate);
-	return done;
-}
+		goto general;
+	cache = container_of(gate, struct kalloc_cache, gate);
+	if (!bin_push(cache, bin, p, handle))
+		return free_missed(p, cache, bin, _RET_IP_);
+	sanitizer_free(p, class_size(bin));
+	cache_leave(cache);
+	return;
 
-void kalloc_free(const void *p)
-{
-	bool done;
-
-	preempt_disable();
-	done = free_cached((void *)p);
+general:
 	preempt_enable();
-	if (unlikely(!done))
-		kalloc_free_general(p, _RET_IP_);
+	kalloc_free_general(p, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_free);
 

@@ -12,6 +12,7 @@
 #include "deferred.h"
 #include "grow.h"
 #include "guard.h"
+#include "paths.h"
 #include "trace.h"
 #include "walk.h"
 
@@ -36,8 +37,7 @@ static void install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, u32 
 {
 	struct kalloc_pool *pool = &arena->pool;
 
-	if (arena->fast_frees)
-		chunk->shortcut = kalloc_caches_shortcut(&arena->caches, chunk);
+	kalloc_set_shortcut(arena, chunk);
 	pool_lock(pool);
 	kalloc_table_add(&pool->table, chunk, gap);
 	kalloc_pool_add_chunk(pool, chunk);
@@ -85,7 +85,6 @@ static long add_chunk(struct kalloc_arena *arena, size_t want, size_t need, gfp_
 	if (!chunk)
 		return -ENOMEM;
 	chunk->reserve = reserve;
-	chunk->shortcut.gate = &kalloc_shut_gate;
 	size = chunk->size;
 
 	do {
@@ -308,7 +307,8 @@ static void kick(struct irq_work *work)
 
 void kalloc_grow_init(struct kalloc_arena *arena)
 {
-	init_irq_work(&arena->pool.kick, kick);
+	/* Hard, because on RT the thread that runs the others stops when its CPU goes offline. */
+	arena->pool.kick = IRQ_WORK_INIT_HARD(kick);
 	INIT_WORK(&arena->work, do_work);
 }
 

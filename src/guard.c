@@ -6,8 +6,10 @@
 
 #include "deferred.h"
 #include "guard.h"
+#include "walk.h"
 
 #define RED_ZONE_MIN	8
+#define RED_ZONE_PEEK	64	/* the bytes of it that are looked at under the lock */
 
 static bool debugging(const struct kalloc_arena *arena)
 {
@@ -54,7 +56,16 @@ void kalloc_guard_stamp(struct kalloc_arena *arena, void *p, u32 usable, u32 siz
 		memset(p + size, SLUB_RED_ACTIVE, (void *)owner - (p + size));
 	owner->caller = caller;
 	owner->size = size;
+	/* Pairs with the barrier in overflowed(): a sealed block has its red zone. */
+	smp_wmb();
 	owner->seal = seal_of(owner);
+}
+
+/* Before anything else in a stamped block is overwritten. */
+void kalloc_guard_unseal(void *p, u32 usable)
+{
+	owner_of(p, usable)->seal ^= 1;
+	smp_wmb(); /* pairs with the barrier in overflowed() */
 }
 
 /* NULL unless the block is live and its end intact. */
@@ -63,6 +74,15 @@ const struct kalloc_owner *kalloc_guard_owner(const void *p, u32 usable)
 	const struct kalloc_owner *owner = owner_of(p, usable);
 
 	return usable > sizeof(*owner) && owner->seal == seal_of(owner) ? owner : NULL;
+}
+
+static void __cold report_overflow(struct kalloc_arena *arena, const void *p, unsigned long owner,
+				   unsigned long caller)
+{
+	char what[128];
+
+	snprintf(what, sizeof(what), "overflow into the red zone of the block from %pS", (void *)owner);
+	kalloc_pool_report(&arena->pool, what, p, caller);
 }
 
 /*
@@ -81,7 +101,8 @@ u32 kalloc_guard_verify(struct kalloc_arena *arena, void *p, u32 usable, unsigne
 	sanitizer_open(p, usable);
 	if (debugging(arena) &&
 	    memchr_inv(p + owner->size, SLUB_RED_ACTIVE, (void *)owner - (p + owner->size)))
-		kalloc_pool_report(&arena->pool, "overflow into the red zone of the block", p, caller);
+		report_overflow(arena, p, owner->caller, caller);
+	sanitizer_alloc(p, owner->size, usable);
 	return owner->size;
 }
 
@@ -113,10 +134,10 @@ bool kalloc_guard_retire(struct kalloc_arena *arena, void *p, u32 usable, unsign
 {
 	struct kalloc_guard *guard = arena->guard;
 
-	if (!debugging(arena)) {
-		owner_of(p, usable)->seal ^= 1;
+	kalloc_guard_unseal(p, usable);
+	if (!debugging(arena))
 		return false;
-	}
+	sanitizer_open(p, usable);
 	memset(p, poison(), usable);
 	sanitizer_free(p, usable);
 	atomic_long_add(usable, &guard->bytes);
@@ -140,4 +161,56 @@ bool kalloc_guard_flush(struct kalloc_arena *arena, unsigned long caller)
 			intact = false;
 	}
 	return intact;
+}
+
+struct overflow {
+	const void *p;
+	unsigned long owner;
+};
+
+/* The block's user may be freeing or resizing it, so it must be sealed before and after. */
+static bool overflowed(const u8 *p, u32 usable)
+{
+	const struct kalloc_owner *owner = kalloc_guard_owner(p, usable);
+	u32 size, end, i;
+
+	if (!owner)
+		return false;
+	size = owner->size;
+	end = min_t(size_t, size + RED_ZONE_PEEK, (const u8 *)owner - p);
+	smp_rmb(); /* pairs with the barrier in kalloc_guard_stamp() */
+	for (i = size; i < end && p[i] == SLUB_RED_ACTIVE; i++)
+		;
+	smp_rmb(); /* pairs with the barrier in kalloc_guard_unseal() */
+	return i < end && kalloc_guard_owner(p, usable) && owner->size == size &&
+	       p[i] != SLUB_RED_ACTIVE;
+}
+
+static void find_overflow(struct kalloc_block block, const struct kalloc_info *info, void *arg)
+{
+	struct overflow *found = arg;
+	u32 i;
+
+	for (i = 0; i < info->slots && !found->p; i++) {
+		const void *p = info->payload + i * info->stride;
+
+		if (data_race(overflowed(p, info->usable)))
+			*found = (struct overflow){ p, data_race(owner_of(p, info->usable)->caller) };
+	}
+}
+
+/* Verify the poison of freed blocks and the red zones of live ones. Needs the pool's mutex. */
+int kalloc_guard_check(struct kalloc_arena *arena)
+{
+	bool intact = kalloc_guard_flush(arena, _RET_IP_);
+	struct overflow found = {};
+	struct kalloc_chunk *chunk;
+
+	if (!debugging(arena))
+		return 0;
+	for_each_chunk(chunk, &arena->pool.table)
+		kalloc_survey_chunk(&arena->pool, chunk, find_overflow, &found);
+	if (found.p)
+		report_overflow(arena, found.p, found.owner, _RET_IP_);
+	return intact && !found.p ? 0 : -EUCLEAN;
 }

@@ -33,7 +33,9 @@ void kalloc_guard_stamp(struct kalloc_arena *arena, void *p, u32 usable, u32 siz
 			unsigned long caller);
 const struct kalloc_owner *kalloc_guard_owner(const void *p, u32 usable);
 u32 kalloc_guard_verify(struct kalloc_arena *arena, void *p, u32 usable, unsigned long caller);
+void kalloc_guard_unseal(void *p, u32 usable);
 bool kalloc_guard_retire(struct kalloc_arena *arena, void *p, u32 usable, unsigned long caller);
 bool kalloc_guard_flush(struct kalloc_arena *arena, unsigned long caller);
+int kalloc_guard_check(struct kalloc_arena *arena);
 
 #endif /* _KALLOC_GUARD_H */

@@ -18,6 +18,15 @@ static struct kalloc_root *locked_root(void)
 	return rcu_dereference_protected(kalloc_root, lockdep_is_held(&pagemap_mutex));
 }
 
+/* NULL: outside the window. */
+static struct kalloc_leaf **pagemap_slot(const void *p)
+{
+	struct kalloc_root *root = locked_root();
+	unsigned long i = ((unsigned long)p >> LEAF_SHIFT) - root->first;
+
+	return i < root->nr ? &root->leaf[i] : NULL;
+}
+
 /* Widen the window to cover leaf @index. Drops the mutex, so the caller must look again. */
 static int widen_root(unsigned long index, gfp_t gfp)
 {

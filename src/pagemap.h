@@ -4,7 +4,7 @@
  * only the map's own memory, so a wild pointer is safe to ask about.
  *
  * A "frame" is 4 KiB whatever PAGE_SIZE is. The root is a window over the
- * addresses seen so far, with a leaf for each 2 MiB. Slots that have no leaf
+ * addresses seen so far, with a leaf for each MiB. Slots that have no leaf
  * share an empty one, so a lookup has a single branch.
  */
 #ifndef _KALLOC_PAGEMAP_H
@@ -15,7 +15,7 @@
 
 #define FRAME_SHIFT	12
 #define FRAME_BYTES	(1UL << FRAME_SHIFT)
-#define LEAF_SHIFT	21
+#define LEAF_SHIFT	20
 #define LEAF_FRAMES	(1UL << (LEAF_SHIFT - FRAME_SHIFT))
 
 struct kalloc_chunk;
@@ -42,20 +42,23 @@ int kalloc_pagemap_add(struct kalloc_chunk *chunk, void *base, size_t size, gfp_
 void kalloc_pagemap_remove(void *base, size_t size);
 void kalloc_pagemap_clear_labels(void *base, size_t size);
 
-/* Lookups need preemption off, which holds off RCU. NULL: outside the window. */
-static __always_inline struct kalloc_leaf **pagemap_slot(const void *p)
+/* Lookups need preemption off, which holds off RCU. False: outside the window. */
+static __always_inline bool pagemap_find(const void *p, struct kalloc_leaf **leaf)
 {
 	struct kalloc_root *root = rcu_dereference_raw(kalloc_root);
 	unsigned long i = ((unsigned long)p >> LEAF_SHIFT) - root->first;
 
-	return likely(i < root->nr) ? &root->leaf[i] : NULL;
+	if (unlikely(i >= root->nr))
+		return false;
+	*leaf = READ_ONCE(*(root->leaf + i));
+	return true;
 }
 
 static __always_inline struct kalloc_leaf *pagemap_leaf(const void *p)
 {
-	struct kalloc_leaf **slot = pagemap_slot(p);
+	struct kalloc_leaf *leaf;
 
-	return slot ? READ_ONCE(*slot) : &kalloc_empty_leaf;
+	return pagemap_find(p, &leaf) ? leaf : &kalloc_empty_leaf;
 }
 
 static __always_inline unsigned long leaf_index(const void *p)

@@ -47,11 +47,21 @@ static struct kalloc_grant shrink(const struct request *req, struct kalloc_grant
 	return smaller.p ? smaller : block;
 }
 
+/* The old end of the block is no longer its end, and must not look like one. */
+static void unseal(const struct request *req)
+{
+	if (unlikely(req->arena->guard))
+		kalloc_guard_unseal(req->p, req->live.usable);
+}
+
 static struct kalloc_grant grow(const struct request *req)
 {
 	struct kalloc_grant block = resize(req, req->p, req->live.usable);
 
-	if (!block.p || block.p == req->p)
+	if (!block.p)
+		return block;
+	unseal(req);
+	if (block.p == req->p)
 		return block;
 	sanitizer_open(block.p, block.size);
 	memmove(block.p, req->p, req->held);
@@ -110,13 +120,16 @@ static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_
 		block = resizes ? grow(&req) : NO_GRANT;
 		if (!block.p)
 			return move(&req, gfp);
-	} else if (resizes) {
-		block = shrink(&req, block);
-	} else if (copies && has_room_for(pool, req.rounded, caller)) {
-		void *copy = move(&req, gfp | __GFP_NOWARN);
+	} else {
+		if (copies && has_room_for(pool, req.rounded, caller)) {
+			void *copy = move(&req, gfp | __GFP_NOWARN);
 
-		if (copy)
-			return copy;
+			if (copy)
+				return copy;
+		}
+		unseal(&req);
+		if (resizes)
+			block = shrink(&req, block);
 	}
 
 	hand_over(arena, block, size, min_t(size_t, req.held, size), gfp, caller);

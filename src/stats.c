@@ -31,7 +31,7 @@ static void read_pool(struct kalloc_arena *arena, struct kalloc_stats *stats)
 		.metadata_bytes = metadata_bytes(arena),
 		.peak_used_bytes = pool->peak_used,
 		.peak_extent_bytes = pool->peak_extent,
-		.largest_free = pool->ops->largest_free(pool),
+		.largest_free = arena_largest_free(arena),
 		.live_blocks = pool->now.used_blocks - pool->now.lost_blocks,
 		.chunks = pool->nr_chunks,
 		.allocs = pool->allocs,
@@ -65,7 +65,6 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 		take_away(&stats->live_blocks, atomic_long_read(&arena->guard->blocks));
 		take_away(&stats->used_bytes, atomic_long_read(&arena->guard->bytes) +
 					      stats->live_blocks * arena->guard_bytes);
-		take_away(&stats->largest_free, arena->guard_bytes);
 	}
 	stats->overhead_bytes = stats->reserved_bytes;
 	take_away(&stats->overhead_bytes, stats->used_bytes + stats->cached_bytes + stats->free_bytes);
@@ -75,7 +74,6 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	stats->busy_failures = atomic64_read(&arena->busy_failures);
 	stats->bad_frees = atomic64_read(&arena->pool.bad_frees);
 
-	stats->largest_free = min_t(u64, stats->largest_free, KALLOC_MAX_SIZE);
 	span = min_t(u64, stats->free_bytes, KALLOC_MAX_SIZE);
 	if (span > stats->largest_free)
 		stats->fragmentation_pct = div_u64(100 * (span - stats->largest_free), span);

@@ -7,6 +7,8 @@
 
 #include <linux/tracepoint.h>
 
+#include "paths.h"
+
 #define assign_arena(name) strscpy(__get_str(arena), name, __get_dynamic_array_len(arena))
 
 /* A block is traced after it is allocated and before it is freed, so events never cross. */
@@ -25,14 +27,14 @@ DECLARE_EVENT_CLASS(kalloc_block,
 			      (void *)__entry->call_site, __entry->ptr, __entry->size));
 
 /* size: as asked for */
-DEFINE_EVENT(kalloc_block, kalloc_alloc,
-	     TP_PROTO(const char *arena, unsigned long caller, const void *ptr, size_t size),
-	     TP_ARGS(arena, caller, ptr, size));
+DEFINE_EVENT_FN(kalloc_block, kalloc_alloc,
+		TP_PROTO(const char *arena, unsigned long caller, const void *ptr, size_t size),
+		TP_ARGS(arena, caller, ptr, size), kalloc_tracing_on, kalloc_tracing_off);
 
 /* size: usable */
-DEFINE_EVENT(kalloc_block, kalloc_free,
-	     TP_PROTO(const char *arena, unsigned long caller, const void *ptr, size_t size),
-	     TP_ARGS(arena, caller, ptr, size));
+DEFINE_EVENT_FN(kalloc_block, kalloc_free,
+		TP_PROTO(const char *arena, unsigned long caller, const void *ptr, size_t size),
+		TP_ARGS(arena, caller, ptr, size), kalloc_tracing_on, kalloc_tracing_off);
 
 /* One event whether or not the block moves; there is no alloc or free beside it. */
 TRACE_EVENT(kalloc_realloc,
@@ -65,6 +67,14 @@ TRACE_EVENT(kalloc_fail,
 			   strscpy(__entry->cause, cause, sizeof(__entry->cause));),
 	    TP_printk("arena=%s call_site=%pS size=%zu cause=%s", __get_str(arena),
 		      (void *)__entry->call_site, __entry->size, __entry->cause));
+
+/* Every block goes at once: the arena is reset or destroyed. */
+TRACE_EVENT(kalloc_reset,
+	    TP_PROTO(const char *arena),
+	    TP_ARGS(arena),
+	    TP_STRUCT__entry(__string(arena, arena)),
+	    TP_fast_assign(assign_arena(arena);),
+	    TP_printk("arena=%s", __get_str(arena)));
 
 DECLARE_EVENT_CLASS(kalloc_chunk,
 		    TP_PROTO(const char *arena, size_t bytes, size_t reserved),

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/mm.h>
+
+#include "arena.h"
+#include "paths.h"
+
+/* A gate that never opens, for the chunks whose frees all take the general path. */
+static DEFINE_PER_CPU(struct kalloc_gate, shut_gate) = { GATE_SHUT };
+
+/* Tracepoints that are on and that only the general paths have. Under kalloc_arenas_mutex. */
+static unsigned int tracers;
+
+/* The largest size that the fast paths could serve; 0 if the arena is not of their kind. */
+static u32 fast_limit(const struct kalloc_arena *arena)
+{
+	return arena->pool.align == BLOCK_ALIGN ? min_t(u32, arena->caches.max_size, CLASS_MAX) : 0;
+}
+
+/* Needs the pool's mutex. Only the gate changes once a chunk is in use. */
+void kalloc_set_shortcut(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
+{
+	if (!chunk->pool && fast_limit(arena)) {
+		chunk->shortcut.floor = (unsigned long)chunk->base + BLOCK_MIN;
+		chunk->shortcut.tag_bound = CLASS_TAG_BOUND(fast_limit(arena));
+	}
+	WRITE_ONCE(chunk->shortcut.gate, arena->fast_frees ? &arena->caches.cpu->gate : &shut_gate);
+}
+
+/* Needs kalloc_arenas_mutex. */
+void kalloc_choose_paths(struct kalloc_arena *arena)
+{
+	u32 limit = tracers ? 0 : fast_limit(arena), max = arena->injecting ? 0 : limit;
+	struct kalloc_chunk *chunk;
+
+	WRITE_ONCE(arena->zeroed_max, max);
+	WRITE_ONCE(arena->fast_max, want_init_on_alloc(0) ? 0 : max);
+
+	mutex_lock(&arena->pool.mutex);
+	arena->fast_frees = limit && !want_init_on_free();
+	for_each_chunk(chunk, &arena->pool.table)
+		kalloc_set_shortcut(arena, chunk);
+	mutex_unlock(&arena->pool.mutex);
+}
+
+static void count_tracers(int change)
+{
+	struct kalloc_arena *arena;
+
+	mutex_lock(&kalloc_arenas_mutex);
+	tracers += change;
+	list_for_each_entry(arena, &kalloc_arenas, link)
+		kalloc_choose_paths(arena);
+	mutex_unlock(&kalloc_arenas_mutex);
+}
+
+int kalloc_tracing_on(void)
+{
+	count_tracers(1);
+	return 0;
+}
+
+void kalloc_tracing_off(void)
+{
+	count_tracers(-1);
+}
