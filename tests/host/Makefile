@@ -30,6 +30,12 @@ endif
 $(OUT)/native: $(call objects,$(shared) $(wildcard bench/native/*.c))
 	$(CC) $(flags) -o $@ $^ -lm
 
+$(OUT)/fuzz-ops $(OUT)/fuzz-bugs: $(call objects,$(addprefix tests/host/fuzz/,model.c sequence.c))
+$(OUT)/fuzz-%: $(call objects,$(shared) tests/host/fuzz/%.c)
+	$(CC) $(flags) -fsanitize=fuzzer -o $@ $^
+
+.SECONDARY:
+
 $(OUT)/%.o: %.c tests/host/Makefile | $(headers)
 	mkdir -p $(@D)
 	$(CC) $(flags) -MD -MP -c -o $@ $<

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The fuzz target for callers that keep the rules. */
+#include "model.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
+{
+	run_sequence(data, len, NULL);
+	return 0;
+}

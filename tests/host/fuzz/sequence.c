@@ -1,0 +1,447 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An input is a machine and an arena, then steps. Each step is a legal use of
+ * kalloc, and may be interrupted by others at any barrier or marked access.
+ */
+#include "model.h"
+
+#define MAX_EFFORT	3000
+
+struct input input;
+
+static void (*extra_step)(void);
+static unsigned int depth;		/* of steps that have interrupted one another */
+static unsigned int period, volleys;	/* of the interrupts that the next step gets */
+static size_t last_size;
+
+static size_t pick_size(void)
+{
+	static const size_t edges[] = {
+		0, KALLOC_MAX_SIZE, KALLOC_MAX_SIZE + 1, SZ_4M, SZ_2M, U32_MAX, 1UL << 32, SIZE_MAX,
+	};
+	unsigned int kind = pick(64);
+
+	if (kind < 16)
+		return last_size;
+	if (kind < 34)
+		last_size = 1 + pick(128);
+	else if (kind < 48)
+		last_size = 1 + pick(SZ_1K);
+	else if (kind < 56)
+		last_size = 1 + pick(SZ_16K);
+	else if (kind < 62)
+		last_size = BIT(5 + pick(12)) - 24 + pick(32);
+	else if (kind < 63)
+		return 1 + pick(BIT(16 + pick(7)));
+	else
+		return pick_from(edges);
+	return last_size;
+}
+
+static gfp_t pick_gfp(void)
+{
+	gfp_t gfp = preemptible() && pick(2) ? GFP_KERNEL : GFP_ATOMIC;
+	unsigned int kind = pick(64);
+
+	if (kind == 63)
+		return gfp | (pick(2) ? __GFP_DMA : __GFP_NOFAIL);
+	return gfp | (kind & 1 ? __GFP_NOWARN : 0) | (kind >= 40 ? __GFP_ZERO : 0);
+}
+
+static unsigned int pick_cpu(void)
+{
+	unsigned int cpu = pick(host_nr_cpus);
+
+	return cpu_online(cpu) ? cpu : smp_processor_id();
+}
+
+static const char *pick_policy(void)
+{
+	unsigned int n = 0;
+
+	while (kalloc_policy_name(n))
+		n++;
+	/* The default has as much code as all the others. */
+	return kalloc_policy_name(pick(2) ? pick(n) : 0);
+}
+
+static size_t pick_bytes(void)
+{
+	return pick(BIT(2 + pick(10))) * PAGE_SIZE;
+}
+
+/* Steps for any context. */
+
+static void step_alloc(void)
+{
+	size_t size = pick_size();
+
+	model_alloc(size, 1, pick_gfp());
+}
+
+static void step_free(void)
+{
+	if (model.nr_live)
+		model_free(pick(model.nr_live));
+}
+
+static void step_aligned(void)
+{
+	size_t size = pick_size(), align = BIT(1 + pick(one_in(8) ? 21 : 12));
+
+	model_alloc(size, align, pick_gfp());
+}
+
+static void step_realloc(void)
+{
+	size_t size, had;
+	unsigned int i;
+
+	if (!model.nr_live)
+		return;
+	i = pick(model.nr_live);
+	had = model.live[i].size;
+	size = pick(2) ? pick_size() : had / 2 + pick(had + 16);
+	model_realloc(i, size, pick_gfp());
+}
+
+static void step_bulk(void)
+{
+	size_t size = pick_size(), n = pick(size > SZ_64K ? 3 : 64);
+
+	model_alloc_bulk(size, pick_gfp(), n);
+}
+
+static void step_free_bulk(void)
+{
+	unsigned int i = pick(model.nr_live ?: 1);
+
+	if (model.nr_live)
+		model_free_bulk(i, pick(64));
+}
+
+/* Steps for a task, while other tasks may be in the middle of a call. */
+
+static void step_migrate(void)
+{
+	host_switch_cpu(pick_cpu());
+}
+
+static void step_trim(void)
+{
+	size_t before = host_pages_held, given;
+	unsigned long interrupts = model.interrupts;
+
+	note("trim\n");
+	given = kalloc_arena_trim(model.arena);
+	expect(model.interrupts != interrupts || given == (before - host_pages_held) * PAGE_SIZE);
+}
+
+static void step_shrink(void)
+{
+	note("shrinker\n");
+	host_shrink();
+}
+
+static void step_check(void)
+{
+	note("check\n");
+	model.effort += model.nr_live / 16;
+	expect(!kalloc_arena_check(model.arena) || model.damaged);
+}
+
+static void step_roundup(void)
+{
+	size_t size = pick_size(), rounded = kalloc_size_roundup(model.arena, size);
+
+	note("roundup %zu -> %zu\n", size, rounded);
+	expect(rounded >= size && kalloc_size_roundup(model.arena, rounded) == rounded);
+}
+
+/* Steps for when no other call is under way. */
+
+static bool is_boundary_tag(const char *policy)
+{
+	return strstr(policy, "plicit-") || strstr(policy, "segregated") == policy;
+}
+
+static void step_set_policy(void)
+{
+	const char *from = model.config.policy, *to = pick_policy();
+	bool legal = from == to || (is_boundary_tag(from) && is_boundary_tag(to));
+
+	note("set policy %s\n", to);
+	model.effort += model.nr_live / 16;
+	expect(kalloc_arena_set_policy(model.arena, to) == (legal ? 0 : -EINVAL));
+	if (legal)
+		model.config.policy = to;
+}
+
+static void step_set_limit(void)
+{
+	size_t limit = one_in(8) ? SIZE_MAX : PAGE_SIZE + pick_bytes();
+	bool legal = limit >= model.config.reserve;
+
+	note("set limit %zu\n", limit);
+	if (legal) {
+		model.config.limit = limit;
+		model.ceiling = max(model.ceiling, limit);
+	}
+	expect(kalloc_arena_set_limit(model.arena, limit) == (legal ? 0 : -EINVAL));
+}
+
+static void step_free_rcu(void)
+{
+	if (model.nr_live)
+		model_free_rcu(pick(model.nr_live));
+}
+
+static void step_irq_work(void)
+{
+	note("irq_work\n");
+	host_run_irq_work();
+}
+
+static void step_settle(void)
+{
+	note("settle\n");
+	model.unsettled = false;
+	rcu_barrier();
+	for (int rounds = 0; host_run_irq_work() || host_run_work(); rounds++)
+		expect(rounds < 100);
+}
+
+static void step_hotplug(void)
+{
+	unsigned int cpu = pick(host_nr_cpus);
+
+	if (cpu == smp_processor_id())
+		return;
+	note("cpu %u goes %s\n", cpu, cpu_online(cpu) ? "offline" : "online");
+	host_set_online(cpu, !cpu_online(cpu));
+}
+
+static void step_fail_kernel(void)
+{
+	host_faults.pages = pick(256);
+	host_faults.kmalloc = pick(2) << pick(8);
+	host_first_page = pick(64) * (MAX_ORDER_NR_PAGES - 1);
+}
+
+static void step_inject(void)
+{
+	unsigned int nth = one_in(4) ? pick(8) : 0, every = one_in(4) ? pick(8) : 0;
+
+	model.injecting = nth || every;
+	kalloc_arena_inject_faults(model.arena, nth, every);
+}
+
+/* A block just freed can be had again: on this CPU, or on any if the call may sleep. */
+static void step_again(void)
+{
+	unsigned long before = disturbances();
+	struct block block;
+	gfp_t gfp = GFP_ATOMIC;
+
+	if (!model.nr_live)
+		return;
+	block = model_free(pick(model.nr_live));
+	if (pick(2)) {
+		gfp = GFP_KERNEL;
+		step_migrate();
+	}
+	if (block.align && !model_alloc(block.size, block.align, gfp))
+		expect(!strcmp(model.config.policy, "bump") || !promises_hold() ||
+		       disturbances() != before);
+}
+
+/* The rest are never interrupted. */
+
+static void step_largest(void)
+{
+	size_t largest;
+
+	step_settle();
+	largest = model_check_stats().largest_free;
+	note("largest_free is %zu\n", largest);
+	expect(model_alloc(largest, 1, GFP_ATOMIC) || !promises_hold());
+}
+
+static void expect_only_reserve(void)
+{
+	struct kalloc_stats stats = model_check_stats();
+
+	expect(model.damaged || stats.reserved_bytes == model.config.reserve);
+	expect(model.damaged || !stats.cached_bytes);
+}
+
+static void step_reset(void)
+{
+	if (!one_in(4))
+		return;
+	note("reset\n");
+	model_forget_blocks();
+	kalloc_arena_reset(model.arena);
+	expect_only_reserve();
+}
+
+static void step_arm(void)
+{
+	period = 1 + pick(pick(2) ? 16 : 128);
+	volleys = 1 + pick(8);
+}
+
+static void step_extra(void)
+{
+	(extra_step ?: step_arm)();
+}
+
+static void step(void);
+
+/* Many steps for a few bytes, so that even short inputs fill an arena. */
+static void step_random(void)
+{
+	unsigned int n = 4 * pick(256);
+
+	if (input.random)
+		return;
+	input.random = host_mix(1 + pick(BIT(16)));
+	while (n-- && model.effort < MAX_EFFORT)
+		step();
+	input.random = 0;
+}
+
+#define ANY_STEPS	step_alloc, step_free, step_alloc, step_free, step_realloc, step_aligned, \
+			step_bulk, step_free_bulk
+#define TASK_STEPS	ANY_STEPS, step_migrate, step_trim, step_shrink, step_check
+
+static void (*const any_steps[])(void) = { ANY_STEPS };
+static void (*const task_steps[])(void) = { TASK_STEPS };
+static void (*const top_steps[])(void) = {
+	ANY_STEPS, ANY_STEPS, ANY_STEPS, TASK_STEPS, step_migrate, step_roundup, step_set_policy,
+	step_set_limit, step_free_rcu, step_irq_work, step_settle, step_hotplug, step_fail_kernel,
+	step_inject, step_again, step_again,
+};
+
+static void (*const lone_steps[])(void) = {
+	step_arm, step_arm, step_extra, step_extra, step_random, step_random, step_largest, step_reset,
+};
+
+static void handler(void *unused)
+{
+	for (int n = pick(3); n >= 0; n--)
+		pick_from(any_steps)();
+}
+
+/* Whatever could run at this point: a task, an IRQ on this or another CPU, or an NMI. */
+static void interrupt(void)
+{
+	unsigned int cpu = depth ? smp_processor_id() : pick_cpu(), kind = pick(4);
+	bool can_irq = !host_spinlocks_held && (cpu != smp_processor_id() || !host_cpu.irqs_off);
+
+	model.interrupts++;
+	host_faults.steps = volleys && --volleys ? period : 0;
+	if (in_nmi() || depth > 1)
+		return;
+	depth++;
+	if (kind < 2 && depth == 1 && preemptible() && !host_mutexes_held) {
+		note("{ task\n");
+		pick_from(task_steps)();
+	} else if (kind < 3 && can_irq) {
+		note("{ IRQ\n");
+		host_interrupt(cpu, HARDIRQ_OFFSET, handler, NULL);
+	} else {
+		note("{ NMI%s\n", host_spinlocks_held ? ", the lock held" : "");
+		host_interrupt(cpu, NMI_OFFSET, handler, NULL);
+	}
+	note("}\n");
+	depth--;
+}
+
+static void step(void)
+{
+	unsigned int i = pick(ARRAY_SIZE(top_steps) + ARRAY_SIZE(lone_steps));
+
+	if (i < ARRAY_SIZE(top_steps)) {
+		host_faults.steps = volleys ? period : 0;
+		top_steps[i]();
+		host_faults.steps = 0;
+		volleys = 0;
+	} else {
+		lone_steps[i - ARRAY_SIZE(top_steps)]();
+	}
+	model.effort++;
+	expect(preemptible() && !host_spinlocks_held && !host_mutexes_held);
+	model_check_stats();
+}
+
+static struct kalloc_config pick_config(void)
+{
+	struct kalloc_config config = { .policy = pick_policy() };
+
+	config.reserve = pick_bytes();
+	config.limit = one_in(4) ? SIZE_MAX : config.reserve + (pick(2) ? pick_bytes() : 0);
+	config.limit = max(config.limit, PAGE_SIZE);
+	config.flags = one_in(2) ? pick(KALLOC_ALL_FLAGS + 1) : 0;
+	config.flags &= one_in(4) ? KALLOC_ALL_FLAGS : ~(KALLOC_DEBUG | KALLOC_TRACK | KALLOC_DMA);
+	config.align = one_in(4) ? BIT(pick(one_in(8) ? 21 : 8)) : 0;
+	config.max_block = one_in(8) ? pick(min_t(size_t, config.reserve, KALLOC_MAX_SIZE) + 1) : 0;
+	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n", config.policy,
+	     config.reserve, config.limit, config.flags, config.align, config.max_block);
+	return config;
+}
+
+static void use_arena(void)
+{
+	if (model.config.max_block)
+		expect(model_alloc(model.config.max_block, 1, GFP_ATOMIC));
+	while (input.next < input.end && model.effort < MAX_EFFORT)
+		step();
+	step_settle();
+	step_check();
+	model_check_contents();
+
+	/* Otherwise the arena is destroyed with its blocks in it. */
+	if (model.effort % 4) {
+		while (model.nr_live)
+			model_free(model.nr_live - 1);
+		step_trim();
+		expect_only_reserve();
+		step_check();
+	}
+}
+
+void run_sequence(const u8 *data, size_t len, void (*extra)(void))
+{
+	input = (struct input){ data, data + len };
+	model = (struct model){};
+	host_faults = (struct host_faults){ .interrupt = interrupt };
+	host_verbose = getenv("KALLOC_FUZZ_LOG");
+	host_first_page = 0;
+	extra_step = extra;
+	volleys = 0;
+	last_size = 24;
+
+	/* The default arena holds no page, so all that are held are the model's. */
+	*(size_t *)host_param_reserve = 0;
+	host_init_on_alloc = one_in(8);
+	host_init_on_free = one_in(8);
+	host_load(1 + pick(HOST_CPUS), len ? data[0] : 0);
+	note("%u CPUs, init_on_alloc %d, init_on_free %d\n", host_nr_cpus, host_init_on_alloc,
+	     host_init_on_free);
+
+	model.config = pick_config();
+	model.ceiling = model.config.limit;
+	if (one_in(8))
+		step_fail_kernel();
+	model.arena = kalloc_arena_create("fuzz", &model.config);
+	if (!IS_ERR(model.arena)) {
+		use_arena();
+		kalloc_arena_destroy(model.arena);
+	} else if (PTR_ERR(model.arena) == -ENOMEM) {
+		expect(host_faults.injected);
+	} else {
+		expect(PTR_ERR(model.arena) == -EINVAL && model.config.max_block);
+	}
+	host_unload();
+}
