@@ -200,6 +200,7 @@ struct ratelimit_state {
 	static inline bool trace_##name##_enabled(void) { return false; }
 #define TRACE_EVENT(name, proto, ...)		HOST_EVENT(name, proto)
 #define DEFINE_EVENT(class, name, proto, ...)	HOST_EVENT(name, proto)
+#define DEFINE_EVENT_FN				DEFINE_EVENT
 
 struct kernel_param {
 	void *arg;

@@ -174,7 +174,7 @@ struct irq_work {
 };
 
 #define INIT_WORK(work, fn)	((work)->func = (fn))
-#define init_irq_work		INIT_WORK
+#define IRQ_WORK_INIT_HARD(fn)	((struct irq_work){ fn })
 
 void schedule_work(struct work_struct *work);
 void cancel_work_sync(struct work_struct *work);
