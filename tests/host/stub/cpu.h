@@ -42,6 +42,8 @@ void host_interruptible(void);
 #define WRITE_ONCE(x, value)	({ *(volatile typeof(x) *)&(x) = (value); host_step(); })
 #define data_race(x)		(x)
 #define cpu_relax()		barrier()
+#define smp_rmb			barrier
+#define smp_wmb			barrier
 #define smp_store_release(p, value) ({ barrier(); WRITE_ONCE(*(p), value); })
 #define smp_store_mb(x, value)	((void)xchg(&(x), value))
 #define xchg(p, value)		(host_step(), __atomic_exchange_n(p, value, __ATOMIC_SEQ_CST))
