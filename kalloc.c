@@ -46,6 +46,10 @@ static int __init kalloc_init(void)
 
 	if (err)
 		return err;
+	if (config.flags & KALLOC_BIND_NODE) {
+		pr_err("flags: the default arena cannot be bound to a node\n");
+		return -EINVAL;
+	}
 	if (!limit_given)
 		limit = max(limit, reserve);
 	config.limit = limit;

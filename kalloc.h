@@ -35,7 +35,7 @@ struct kalloc_arena;
 #define KALLOC_TRACK		BIT(2)	/* "track": record each block's call site */
 #define KALLOC_DMA		BIT(3)	/* "dma": blocks are safe to DMA-map */
 #define KALLOC_BIND_NODE	BIT(4)	/* "bind-node": pages come from config->node */
-/* These each undo one technique of the boundary-tag policies. */
+/* These each undo one technique of the boundary-tag policies; others ignore what they lack. */
 #define KALLOC_DEFER_COALESCE	BIT(5)	/* "defer-coalesce": merge when a search fails */
 #define KALLOC_FOOTERS		BIT(6)	/* "footers": a footer on live blocks too */
 #define KALLOC_NO_SPLIT		BIT(7)	/* "no-split": hand out whole free blocks */
@@ -51,7 +51,9 @@ struct kalloc_arena;
  * @max_block: creation fails unless the reserve can serve a block of this size;
  *	0: best effort
  * @policy: a name from kalloc_policy_name(); NULL: "slab"
- * @align: alignment of every block's start and length, a power of two; 0: 8
+ * @align: alignment of every block's start and length, a power of two up to
+ *	1 MiB; 0: 8. At 8, a boundary-tag policy counts its 4-byte tag in the
+ *	length. From 4 KiB up, the largest block is 4 MiB less twice @align.
  * @flags: KALLOC_* arena flags
  * @node: the NUMA node, read only with KALLOC_BIND_NODE
  *
@@ -86,9 +88,9 @@ struct kalloc_config {
  *	of @free_bytes, or of KALLOC_MAX_SIZE if that is less, in percent
  * @live_blocks: blocks allocated and not yet freed
  * @chunks: physically contiguous pieces that the arena holds
- * @allocs: blocks handed out; a realloc that moves its block counts
- * @frees: blocks taken back; a realloc that moves its block counts
- * @failures: calls that returned NULL
+ * @allocs: blocks handed out; a realloc counts if it takes a second block
+ * @frees: blocks taken back; @allocs less @live_blocks
+ * @failures: calls that returned NULL, other than for a bad pointer
  * @busy_failures: those of @failures that found the arena's lock busy in NMI
  * @bad_frees: caller bugs caught: bad pointers, second frees, overwritten tags
  * @splits: free blocks cut in two

@@ -4,6 +4,7 @@
 #define _KALLOC_ALLOC_H
 
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 
 #include "deferred.h"
 #include "failure.h"
@@ -20,6 +21,13 @@ void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t 
 		     unsigned long caller);
 void kalloc_free_general(const void *p, unsigned long caller);
 void __cold kalloc_refuse(const void *p, unsigned long caller);
+
+/* Most calls never sleep, so say at once that this one may. Costs nothing unless debugging. */
+static __always_inline void might_grow(gfp_t gfp)
+{
+	if (IS_ENABLED(CONFIG_DEBUG_ATOMIC_SLEEP))
+		might_alloc(gfp);
+}
 
 /* What a caller's pointer is; @usable is 0 unless it is a live block, which pins its chunk. */
 static __always_inline struct kalloc_live find_live(void *p)

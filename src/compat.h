@@ -35,4 +35,15 @@ static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc
 #define shrinker_free unregister_shrinker
 #endif
 
+/* For the samples and the tests. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#define hrtimer_setup(timer, callback, clock, mode)	\
+	do {						\
+		struct hrtimer *__timer = (timer);	\
+							\
+		hrtimer_init(__timer, clock, mode);	\
+		__timer->function = (callback);		\
+	} while (0)
+#endif
+
 #endif /* _KALLOC_COMPAT_H */

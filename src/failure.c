@@ -111,18 +111,16 @@ static struct kalloc_grant scrape(struct kalloc_arena *arena, u32 size, u32 alig
 	return grant;
 }
 
-/* Grow until there is a block or growing fails. Others may take what we add. */
+/* Grow until there is a block or growing fails. Others may take what we add, or add for us. */
 static struct kalloc_grant grow_and_take(struct kalloc_arena *arena, u32 size, u32 align, gfp_t gfp,
 					 unsigned long caller, int *err)
 {
-	struct kalloc_grant grant = NO_GRANT;
+	struct kalloc_grant grant;
 
-	while (!grant.p) {
+	do {
 		*err = kalloc_grow(arena, kalloc_chunk_need(arena, size, align), gfp);
-		if (*err)
-			break;
 		grant = take(arena, size, align, caller);
-	}
+	} while (!grant.p && !*err);
 	return grant;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The fast paths: a block straight from, or straight to, this CPU's cache. They
- * make every check that the general paths make, but report nothing: whatever is
+ * check the pointer, its tag and its seal, but report nothing: whatever is
  * unusual, or wrong, is left to kalloc_general() and kalloc_free_general().
  */
 #include <linux/export.h>
@@ -49,6 +49,7 @@ static __always_inline void *alloc_fast(struct kalloc_arena *arena, size_t size,
 	struct kalloc_cache *cache;
 	void *p;
 
+	might_grow(gfp);
 	if (unlikely(size - 1 >= data_race(arena->fast_max) || gfp & (GFP_REFUSED | __GFP_ZERO)))
 		return alloc_zeroed(arena, size, gfp, _RET_IP_);
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
@@ -68,6 +69,7 @@ EXPORT_SYMBOL_GPL(kalloc);
 
 void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp)
 {
+	might_grow(gfp);
 	if (unlikely(!is_power_of_2(align) || align >= CHUNK_MAX)) {
 		kalloc_admit(arena, size, align, gfp, _RET_IP_);
 		return NULL;

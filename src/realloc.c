@@ -143,6 +143,7 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size,
 	void *p = (void *)block;
 	struct kalloc_live live;
 
+	might_grow(gfp);
 	if (unlikely(ZERO_OR_NULL_PTR(p)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
 	live = find_live(p);

@@ -37,7 +37,7 @@ static inline void sanitizer_alloc(const void *p, size_t size, size_t usable)
 	size_t whole = ALIGN_DOWN(size, SHADOW_GRANULE);
 
 	shadow_set(p, whole, 0);
-	shadow_set(p + whole, usable - whole + 1, SHADOW_RED_ZONE);
+	shadow_set(p + whole, usable - whole, SHADOW_RED_ZONE);
 	if (size != whole)
 		shadow_set(p + whole, 1, size - whole);
 }
