@@ -69,7 +69,6 @@ static struct block take_out(unsigned int i)
 	check_contents(&block);
 	memmove(&model.live[i], &model.live[i + 1], (--model.nr_live - i) * sizeof(block));
 	model.used_bytes -= block.usable;
-	model.unsettled |= !!in_nmi();
 	model.effort++;
 	return block;
 }
@@ -154,7 +153,6 @@ void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
 	got = kalloc_bulk(model.arena, size, gfp, n, blocks);
 	expect(!got || (got == n && !is_refused(size, gfp)));
 	model.failures += !got;
-	model.unsettled |= !got && in_nmi();
 	while (got--)
 		accept((struct block){ blocks[got], size, .align = 1, .zeroed = wants_zeroes(gfp) }, 0);
 }

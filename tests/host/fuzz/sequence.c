@@ -352,6 +352,7 @@ static void interrupt(void)
 		host_interrupt(cpu, HARDIRQ_OFFSET, handler, NULL);
 	} else {
 		note("{ NMI%s\n", host_spinlocks_held ? ", the lock held" : "");
+		model.unsettled = true;
 		host_interrupt(cpu, NMI_OFFSET, handler, NULL);
 	}
 	note("}\n");

@@ -58,6 +58,7 @@ typedef unsigned int gfp_t;
 #define GFP_ATOMIC		(__GFP_HIGH | __GFP_KSWAPD_RECLAIM)
 #define GFP_KERNEL		(__GFP_RECLAIM | __GFP_IO | __GFP_FS)
 #define gfpflags_allow_blocking(gfp)	(!!((gfp) & __GFP_DIRECT_RECLAIM))
+#define might_alloc(gfp)		host_rule(!gfpflags_allow_blocking(gfp) || preemptible())
 
 /* Static keys in the kernel, so they cost nothing in a build without HOST_CHECKS. */
 extern bool host_init_on_alloc, host_init_on_free;
