@@ -125,9 +125,9 @@ static int create_arena(struct peer *peer)
 
 static int create_cache(struct peer *peer)
 {
-	/* This flag keeps the cache from being merged with another, on every kernel. */
-	peer->cache = kmem_cache_create(KBUILD_MODNAME, peer->object_size, peer->align,
-					SLAB_NOLEAKTRACE, NULL);
+	/* A usercopy region keeps it from being merged with another cache, and costs nothing. */
+	peer->cache = kmem_cache_create_usercopy(KBUILD_MODNAME, peer->object_size, peer->align, 0,
+						 0, peer->object_size, NULL);
 	return peer->cache ? 0 : -ENOMEM;
 }
 

@@ -99,10 +99,14 @@ equal 'fit and utilization are a hundredth without it' '(0.01, 0.01)' "$(query l
 equal 'the timeline has the peak and four samples' \
 	'[(1, 3000), (50, 0), (100, 0), (150, 0), (200, 0)]' \
 	"$(query lab '[(s["op"], s["live_bytes"]) for s in rows["reuse.rep", "slab"]["timeline"]]')"
+equal 'the map shows the block that is live at the peak' "['3008']" "$(query lab '[line.split()[2]
+	for line in rows["reuse.rep", "segregated"]["map"].splitlines() if line.startswith("used")]')"
 equal 'the index weighs utilization and throughput 60 to 40' True "$(query lab 'all(
 	abs(r["index"] - 60 * r["utilization"] - 40 * min(1, r["throughput_kops"] /
 	rows[r["trace"], "kmalloc"]["throughput_kops"])) < 1e-6 for r in rows.values() if r["index"])')"
 
+refuses 'an unknown policy is refused with the known ones' "'best'.*implicit-best" \
+	make -s replay TRACE=tests/forms/classic.rep POLICY=best
 refuses 'a missing trace is named' "no file or folder 'nowhere'" make -s replay TRACE=nowhere
 refuses 'a folder needs a trace' 'has no .rep file' make -s replay TRACE=scripts
 refuses 'a bad format is refused' 'expected one of text, csv, json' \

@@ -144,6 +144,9 @@ def replay(paths: list[Path], options: Options) -> tuple[list[Outcome], list[str
     for name in options.policies.split(","):
         if name not in names and options.policies != "all":
             raise Failure(f"unknown policy '{name}': expected all, or some of {', '.join(names)}")
+    for reply in (reply for job in jobs for reply in job.verified.by_policy().values()):
+        if reply.error.startswith("bad arena flags"):
+            raise Failure(reply.error)
     return ([outcome for job in jobs if not job.loaded.error for outcome in job.outcomes()],
             [f"{job.path}: {job.loaded.error}" for job in jobs if job.loaded.error])
 

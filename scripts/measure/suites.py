@@ -205,7 +205,7 @@ def lifecycle(plan: Plan) -> Suite:
     rows = [versus(step, {peer: reply[step] for peer, reply in asked.items()
                           if reply.error or step in reply.fields}, 1) for step in steps]
     yield Result("Instructions per call, for 1 MiB that holds 4,000 blocks of 200 bytes",
-                 "best peer/kalloc", rows, digits=0)
+                 "best peer/kalloc", rows, digits=0, repeatable=False)
 
 
 def latency(plan: Plan) -> Suite:
@@ -288,9 +288,9 @@ def wall_time(cpus: int, plan: Plan) -> Suite:
     if cpus > 1:
         workloads.update(bursts([1500], [24, 200, 900, 3000], "cross-CPU", remote=1))
     # Each CPU plays a whole workload, so each gets a default arena's worth of room.
-    room = {"reserve": 4 * MIB * cpus, "limit": 64 * MIB * cpus}
-    asked = {name: time_peers(guest, name, {**load, **room, "threads": cpus, "ops": 30000},
-                              PEERS[:2]) for name, load in plan.pick(workloads).items()}
+    method = {"reserve": 4 * MIB * cpus, "limit": 64 * MIB * cpus, "threads": cpus, "passes": 15}
+    asked = {name: time_peers(guest, name, {**load, **method}, PEERS[:2])
+             for name, load in plan.pick(workloads).items()}
     yield None
     kind = "Real time under KVM" if guest.machine.fields["kvm"] == "y" else "Emulated time"
     rows = [versus(name, costs(replies), 1) for name, replies in asked.items()]
