@@ -91,11 +91,12 @@ int main(int argc, char **argv)
 		{ "repeat", required_argument, NULL, 'n' },
 		{ "policy", required_argument, NULL, 'p' },
 		{ "flags", required_argument, NULL, 'f' },
+		{ "misses", required_argument, NULL, 'm' },
 		{ "fit", no_argument, NULL, 't' },
 		{}
 	};
 	struct kalloc_config config = {};
-	unsigned int rounds = 100, times = 0;
+	unsigned int rounds = 100, times = 0, millions = 0;
 	struct workload *works;
 	bool fit = false;
 	glob_t paths;
@@ -107,12 +108,20 @@ int main(int argc, char **argv)
 			rounds = parse_count(optarg);
 		else if (option == 'n')
 			times = parse_count(optarg);
+		else if (option == 'm')
+			millions = parse_count(optarg);
 		else if (option == 'p')
 			config.policy = optarg;
 		else if (option == 't')
 			fit = true;
 		else if (option != 'f' || kalloc_parse_flags(optarg, &config.flags))
 			return 2;
+	}
+	host_verbose = false;
+	host_load(1, arc4random());
+	if (millions) {
+		print_misses(config.policy, millions * 1000000ULL);
+		return 0;
 	}
 	if (!fit && !times && (config.policy || config.flags))
 		errx(2, "--policy and --flags need --fit or --repeat");
@@ -124,7 +133,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < paths.gl_pathc; i++)
 		read_workload(&works[i], paths.gl_pathv[i]);
 
-	host_load(1, arc4random());
 	if (fit)
 		print_fit(works, paths.gl_pathc, config);
 	else if (times)

@@ -35,7 +35,7 @@ static void misuse(void *p)
 	unsigned int how = pick(4);
 
 	if (how == 0)
-		expect(!kalloc_realloc(model.arena, p, pick(256), GFP_ATOMIC));
+		expect(!kalloc_realloc(model.arena, p, 1 + pick(256), GFP_ATOMIC));
 	else if (how == 1)
 		kalloc_free_bulk(1, &p);
 	else
@@ -118,6 +118,8 @@ static void overwrite(const char *what, u32 *word)
 	unsigned int how = pick(4);
 	u32 was;
 
+	/* A block that waits for RCU is still its caller's, though the model has let it go. */
+	rcu_barrier();
 	if (!in_arena(word) || model_overlaps(word, sizeof(*word)))
 		return;
 	was = *word;
@@ -139,10 +141,12 @@ static void write_beside_live(void)
 
 	if (!model.nr_live)
 		return;
-	if (pick(2))
+	if (pick(2)) {
 		overwrite("underflow", (u32 *)block->p - 1 - pick(2));
-	else
-		overwrite("overflow", (u32 *)PTR_ALIGN(block->p + block->usable, 4) + pick(4));
+		return;
+	}
+	for (unsigned int i = pick(2), end = i + 1 + pick(6); i < end; i++)
+		overwrite("overflow", (u32 *)PTR_ALIGN(block->p + block->usable, 4) + i);
 }
 
 static void write_after_free(void)
@@ -161,6 +165,7 @@ static void make_bug(void)
 {
 	static void (*const bugs[])(void) = {
 		free_twice, free_twice, free_interior, free_interior, free_foreign, realloc_elsewhere,
+		write_beside_live, write_after_free,
 		write_beside_live, write_after_free,
 	};
 

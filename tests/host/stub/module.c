@@ -55,12 +55,18 @@ void host_fail(const char *format, ...)
 
 void host_log(const char *format, ...)
 {
+	char *plain, *escaped;
 	va_list args;
 
 	host_log_lines++;
+	if (!host_verbose)
+		return;
+	plain = strdupa(format);
+	escaped = strstr(plain, "%*pE");
+	if (escaped)
+		memcpy(escaped, "%.*s", 4);
 	va_start(args, format);
-	if (host_verbose)
-		vfprintf(stderr, format, args);
+	vfprintf(stderr, plain, args);
 	va_end(args);
 }
 
