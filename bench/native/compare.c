@@ -14,8 +14,12 @@ static struct allocator load(const char *name, const char *file)
 
 	if (!library)
 		errx(1, "%s", dlerror());
-	return (struct allocator){ name, NULL, dlsym(library, "malloc"), dlsym(library, "realloc"),
-				   dlsym(library, "free") };
+	return (struct allocator){
+		.name = name,
+		.malloc = dlsym(library, "malloc"),
+		.realloc = dlsym(library, "realloc"),
+		.free = dlsym(library, "free"),
+	};
 }
 
 /* Each turn is two replays, so that one of them finds the processor's caches warm. */
@@ -40,7 +44,7 @@ static double lead_on_fastest(const double *ns)
 
 static void print_row(const char *name, const double *ns)
 {
-	printf("%-26s", name);
+	printf("%-28s", name);
 	for (int i = 0; i < NR_ALLOCATORS; i++)
 		printf(" %8.2f", ns[i]);
 	printf(" %10.2fx %8.2fx\n", lead_on_fastest(ns), ns[GLIBC] / ns[KALLOC]);
@@ -57,7 +61,7 @@ void compare(struct workload *works, unsigned int n, unsigned int rounds)
 	};
 	double ns[NR_ALLOCATORS], mean[] = { [0 ... NR_ALLOCATORS - 1] = 1 };
 
-	printf("Native ns per operation, with the loop; best of %u rounds\n%-26s", rounds, "trace");
+	printf("Native ns per operation, with the loop; best of %u rounds\n%-28s", rounds, "trace");
 	for (int i = 0; i < NR_ALLOCATORS; i++)
 		printf(" %8s", all[i].name);
 	printf(" %11s %9s\n", "vs fastest", "vs glibc");
@@ -68,8 +72,8 @@ void compare(struct workload *works, unsigned int n, unsigned int rounds)
 			mean[i] *= pow(ns[i], 1.0 / n);
 	}
 	print_row("geometric mean", mean);
-	printf("%-*s %10.2fx %8.2fx\n", 26 + 9 * NR_ALLOCATORS, "target", 1.0, 2.0);
-	printf("%-*s %11s %9s\n", 26 + 9 * NR_ALLOCATORS, "",
+	printf("%-*s %10.2fx %8.2fx\n", 28 + 9 * NR_ALLOCATORS, "target", 1.0, 2.0);
+	printf("%-*s %11s %9s\n", 28 + 9 * NR_ALLOCATORS, "",
 	       lead_on_fastest(mean) >= 1 ? "met" : "missed",
 	       mean[GLIBC] >= 2 * mean[KALLOC] ? "met" : "missed");
 }

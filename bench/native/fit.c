@@ -41,10 +41,10 @@ static size_t smallest_arena(struct workload *work, struct kalloc_config config)
 
 void print_fit(struct workload *works, unsigned int n, struct kalloc_config config)
 {
-	const char *const row = "%-26s %6.3f %6.3f";
+	const char *const row = "%-28s %6.3f %6.3f";
 	double fits = 0, utils = 0;
 
-	printf("%-26s %6s %6s %11s %11s\n", "trace", "fit", "util", "peak", "arena");
+	printf("%-28s %6s %6s %11s %11s\n", "trace", "fit", "util", "peak", "arena");
 	for (struct workload *work = works; work < works + n; work++) {
 		double util = utilization(work, config);
 		size_t bytes = smallest_arena(work, config);

@@ -7,7 +7,13 @@
 
 struct allocator allocator_of(struct kalloc_arena *arena)
 {
-	return (struct allocator){ "kalloc", arena, kalloc, kalloc_realloc, (void *)kalloc_free };
+	return (struct allocator){
+		.name = "kalloc",
+		.arena = arena,
+		.kalloc = kalloc,
+		.kalloc_realloc = kalloc_realloc,
+		.free = (void *)kalloc_free,
+	};
 }
 
 static __always_inline bool loop(const struct allocator with, struct workload *work, bool is_kalloc)
@@ -22,13 +28,12 @@ static __always_inline bool loop(const struct allocator with, struct workload *w
 			continue;
 		}
 		if (likely(op->type == TRACE_ALLOC))
-			p = is_kalloc ? ((typeof(&kalloc))with.alloc)(with.arena, op->size, GFP_KERNEL) :
-					((typeof(&malloc))with.alloc)(op->size);
+			p = is_kalloc ? with.kalloc(with.arena, op->size, GFP_KERNEL) :
+					with.malloc(op->size);
 		else if (is_kalloc)
-			p = ((typeof(&kalloc_realloc))with.realloc)(with.arena, slots[op->slot],
-								    op->size, GFP_KERNEL);
+			p = with.kalloc_realloc(with.arena, slots[op->slot], op->size, GFP_KERNEL);
 		else
-			p = ((typeof(&realloc))with.realloc)(slots[op->slot], op->size);
+			p = with.realloc(slots[op->slot], op->size);
 		if (unlikely(!p) && op->size)
 			return false;
 		slots[op->slot] = p;

@@ -79,7 +79,7 @@ static void repeat(struct workload *works, unsigned int n, struct kalloc_config 
 
 		for (unsigned int i = 0; i < times; i++)
 			best = fmin(best, time_replay(&with, work));
-		printf("%-26s %u x %u operations, at best %.2f ns each\n", work->name, times,
+		printf("%-28s %u x %u operations, at best %.2f ns each\n", work->name, times,
 		       work->trace.nr_ops, best);
 	}
 }

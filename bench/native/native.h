@@ -16,7 +16,10 @@ struct workload {
 struct allocator {
 	const char *name;
 	struct kalloc_arena *arena;
-	void *alloc, *realloc;
+	void *(*kalloc)(struct kalloc_arena *arena, size_t size, gfp_t gfp);
+	void *(*kalloc_realloc)(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp);
+	void *(*malloc)(size_t size);
+	void *(*realloc)(void *p, size_t size);
 	void (*free)(void *p);
 };
 

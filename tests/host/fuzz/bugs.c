@@ -135,6 +135,11 @@ static void overwrite(const char *what, u32 *word)
 	model.damaged = true;
 }
 
+static u32 *end_of(const struct block *block)
+{
+	return (u32 *)PTR_ALIGN(block->p + block->usable, sizeof(u32));
+}
+
 static void write_beside_live(void)
 {
 	const struct block *block = &model.live[pick(model.nr_live ?: 1)];
@@ -146,33 +151,30 @@ static void write_beside_live(void)
 		return;
 	}
 	for (unsigned int i = pick(2), end = i + 1 + pick(6); i < end; i++)
-		overwrite("overflow", (u32 *)PTR_ALIGN(block->p + block->usable, 4) + i);
+		overwrite("overflow", end_of(block) + i);
 }
 
 static void write_after_free(void)
 {
 	const struct block *block = pick_freed();
 
-	if (!block)
-		return;
-	if (pick(4))
-		overwrite("write after free", (u32 *)block->p - 1 + pick(5));
-	else
-		overwrite("write after free", (u32 *)PTR_ALIGN(block->p + block->usable, 4) - pick(2));
+	if (block)
+		overwrite("write after free",
+			  pick(4) ? (u32 *)block->p - 1 + pick(5) : end_of(block) - pick(2));
 }
 
 static void make_bug(void)
 {
 	static void (*const bugs[])(void) = {
-		free_twice, free_twice, free_interior, free_interior, free_foreign, realloc_elsewhere,
-		write_beside_live, write_after_free,
-		write_beside_live, write_after_free,
+		free_twice, free_twice, free_interior, free_interior, free_foreign,
+		realloc_elsewhere, write_beside_live, write_beside_live, write_after_free,
+		write_after_free,
 	};
 
 	pick_from(bugs)();
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
+int fuzz_one(const u8 *data, size_t len)
 {
 	run_sequence(data, len, make_bug);
 	return 0;

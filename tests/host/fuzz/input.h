@@ -10,6 +10,9 @@ struct input {
 
 extern struct input input;
 
+/* What libFuzzer calls with each input. */
+int fuzz_one(const u8 *data, size_t len) asm("LLVMFuzzerTestOneInput");
+
 static inline u8 next_byte(void)
 {
 	if (input.random)
@@ -32,6 +35,6 @@ static inline bool one_in(u32 n)
 	return pick(n) == n - 1;
 }
 
-#define pick_from(array)	((array)[pick(ARRAY_SIZE(array))])
+#define pick_from(array)	({ __auto_type _all = &(array); (*_all)[pick(ARRAY_SIZE(*_all))]; })
 
 #endif /* _FUZZ_INPUT_H */

@@ -87,7 +87,7 @@ static void accept(struct block block, size_t kept)
 	if (model.damaged)
 		block.usable = block.usable ?: block.size;
 	note("  -> %p, usable %zu\n", block.p, block.usable);
-	expect(block.usable >= block.size);
+	expect(block.usable >= block.size && block.size <= KALLOC_MAX_SIZE);
 	expect(IS_ALIGNED((unsigned long)block.p, max(align, block.align)));
 	expect(align == 8 || model.damaged || IS_ALIGNED(block.usable, align));
 	expect(!block.zeroed || !memchr_inv(block.p + kept, 0, block.size - kept));
@@ -129,7 +129,8 @@ bool model_alloc(size_t size, size_t align, gfp_t gfp)
 	if (!has_room(1))
 		return true;
 	note("cpu %u: alloc %zu, align %zu, gfp %#x\n", smp_processor_id(), size, align, gfp);
-	p = align == 1 ? kalloc(model.arena, size, gfp) : kalloc_aligned(model.arena, size, align, gfp);
+	p = align == 1 ? kalloc(model.arena, size, gfp) :
+			 kalloc_aligned(model.arena, size, align, gfp);
 	if (!size) {
 		expect(p == ZERO_SIZE_PTR);
 	} else if (p) {
@@ -143,6 +144,7 @@ bool model_alloc(size_t size, size_t align, gfp_t gfp)
 
 void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
 {
+	bool zeroed = wants_zeroes(gfp);
 	void *blocks[MAX_BULK];
 	size_t got;
 
@@ -154,7 +156,7 @@ void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
 	expect(!got || (got == n && !is_refused(size, gfp)));
 	model.failures += !got;
 	while (got--)
-		accept((struct block){ blocks[got], size, .align = 1, .zeroed = wants_zeroes(gfp) }, 0);
+		accept((struct block){ blocks[got], size, .align = 1, .zeroed = zeroed }, 0);
 }
 
 void model_realloc(unsigned int i, size_t size, gfp_t gfp)
@@ -171,7 +173,8 @@ void model_realloc(unsigned int i, size_t size, gfp_t gfp)
 		expect(p == ZERO_SIZE_PTR || model.damaged);
 	} else if (p) {
 		expect(!memcmp(p, pattern_of(&block), kept));
-		accept((struct block){ p, size, .zeroed = block.zeroed && wants_zeroes(gfp) }, kept);
+		block.zeroed &= wants_zeroes(gfp);
+		accept((struct block){ p, size, .zeroed = block.zeroed }, kept);
 	} else {
 		expect(size > block.size || model.damaged);
 		note_failure(size, gfp, before);

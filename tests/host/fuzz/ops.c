@@ -2,7 +2,7 @@
 /* The fuzz target for callers that keep the rules. */
 #include "model.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
+int fuzz_one(const u8 *data, size_t len)
 {
 	run_sequence(data, len, NULL);
 	return 0;

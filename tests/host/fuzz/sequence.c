@@ -311,26 +311,35 @@ static void step_random(void)
 	input.random = 0;
 }
 
-#define ANY_STEPS	step_alloc, step_free, step_alloc, step_free, step_realloc, step_aligned, \
-			step_bulk, step_free_bulk
-#define TASK_STEPS	ANY_STEPS, step_migrate, step_trim, step_shrink, step_check
+static void step_any(void)
+{
+	static void (*const steps[])(void) = {
+		step_alloc, step_free, step_alloc, step_free, step_realloc, step_aligned, step_bulk,
+		step_free_bulk,
+	};
 
-static void (*const any_steps[])(void) = { ANY_STEPS };
-static void (*const task_steps[])(void) = { TASK_STEPS };
+	pick_from(steps)();
+}
+
+static void (*const task_steps[])(void) = {
+	step_any, step_any, step_any, step_any, step_migrate, step_trim, step_shrink, step_check,
+};
+
 static void (*const top_steps[])(void) = {
-	ANY_STEPS, ANY_STEPS, ANY_STEPS, TASK_STEPS, step_migrate, step_roundup, step_set_policy,
-	step_set_limit, step_free_rcu, step_irq_work, step_settle, step_hotplug, step_fail_kernel,
-	step_inject, step_again, step_again,
+	[0 ... 31] = step_any, step_migrate, step_migrate, step_trim, step_shrink, step_check,
+	step_roundup, step_set_policy, step_set_limit, step_free_rcu, step_irq_work, step_settle,
+	step_hotplug, step_fail_kernel, step_inject, step_again, step_again,
 };
 
 static void (*const lone_steps[])(void) = {
-	step_arm, step_arm, step_extra, step_extra, step_random, step_random, step_largest, step_reset,
+	step_arm, step_arm, step_extra, step_extra, step_random, step_random, step_largest,
+	step_reset,
 };
 
 static void handler(void *unused)
 {
 	for (int n = pick(3); n >= 0; n--)
-		pick_from(any_steps)();
+		step_any();
 }
 
 /* Whatever could run at this point: a task, an IRQ on this or another CPU, or an NMI. */
@@ -387,8 +396,9 @@ static struct kalloc_config pick_config(void)
 	config.flags &= one_in(4) ? KALLOC_ALL_FLAGS : ~(KALLOC_DEBUG | KALLOC_TRACK | KALLOC_DMA);
 	config.align = one_in(4) ? BIT(pick(one_in(8) ? 21 : 8)) : 0;
 	config.max_block = one_in(8) ? pick(min_t(size_t, config.reserve, KALLOC_MAX_SIZE) + 1) : 0;
-	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n", config.policy,
-	     config.reserve, config.limit, config.flags, config.align, config.max_block);
+	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n",
+	     config.policy, config.reserve, config.limit, config.flags, config.align,
+	     config.max_block);
 	return config;
 }
 

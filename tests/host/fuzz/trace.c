@@ -17,10 +17,12 @@ static void expect_playable(const struct trace *trace)
 		expect(op->slot < trace->nr_slots && op->line > line);
 		line = op->line;
 		slot = &slots[op->slot];
-		if (op->type == TRACE_FREE)
-			expect((slot->live || op->slot == TRACE_NULL_SLOT) && op->size == slot->size);
+		if (op->slot == TRACE_NULL_SLOT)
+			expect(op->type == TRACE_FREE && !op->size);
+		else if (op->type == TRACE_FREE)
+			expect(slot->live && op->size == slot->size);
 		else
-			expect(op->slot != TRACE_NULL_SLOT && (op->type == TRACE_REALLOC || !slot->live));
+			expect(op->type == TRACE_REALLOC || !slot->live);
 		bytes -= slot->size;
 		slot->live = op->type != TRACE_FREE;
 		slot->size = slot->live ? op->size : 0;
@@ -52,7 +54,7 @@ static void expect_same_with_crlf(const u8 *data, size_t len, const struct trace
 	free(text);
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
+int fuzz_one(const u8 *data, size_t len)
 {
 	struct trace_error error;
 	struct trace trace;

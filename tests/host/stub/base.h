@@ -29,6 +29,7 @@ typedef long long s64;
 #define __cold			__attribute__((__cold__))
 #define __packed		__attribute__((__packed__))
 #define __aligned(n)		__attribute__((__aligned__(n)))
+#define __section(name)		__attribute__((__section__(name)))
 #define __maybe_unused		__attribute__((__unused__))
 #define __noreturn		__attribute__((__noreturn__))
 #define __printf(a, b)		__attribute__((__format__(printf, a, b)))
@@ -210,6 +211,9 @@ struct kernel_param_ops {
 	int (*set)(const char *text, const struct kernel_param *param);
 	int (*get)(char *buffer, const struct kernel_param *param);
 };
+
+extern int (*const host_module_init)(void);
+extern void (*const host_module_exit)(void);
 
 #define EXPORT_SYMBOL_GPL(symbol)
 #define MODULE_DESCRIPTION(text)

@@ -8,8 +8,6 @@
 #define SLOT_BYTES	SZ_32K
 #define NR_SLOTS	8
 
-extern char __start_host_percpu[], __stop_host_percpu[];
-
 static char memory[HOST_CPUS][NR_SLOTS][SLOT_BYTES] __aligned(PAGE_SIZE);
 static unsigned int slots_taken = BIT(0);
 
@@ -26,7 +24,7 @@ void host_cpus_init(unsigned int cpus)
 	host_online_mask = BIT(cpus) - 1;
 	for_each_possible_cpu(cpu) {
 		memcpy(memory[cpu], __start_host_percpu, __stop_host_percpu - __start_host_percpu);
-		host_cpu_offset[cpu] = (unsigned long)memory[cpu] - (unsigned long)__start_host_percpu;
+		host_cpu_offset[cpu] = (uintptr_t)memory[cpu] - (uintptr_t)__start_host_percpu;
 	}
 	host_switch_cpu(0);
 }

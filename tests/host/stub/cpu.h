@@ -58,7 +58,7 @@ typedef struct {
 
 #define atomic_read(a)		READ_ONCE((a)->counter)
 #define atomic_set(a, value)	WRITE_ONCE((a)->counter, value)
-#define atomic_add(n, a)	(host_step(), __atomic_add_fetch(&(a)->counter, n, __ATOMIC_SEQ_CST))
+#define atomic_add(n, a)	(host_step(), __sync_add_and_fetch(&(a)->counter, n))
 #define atomic_inc_return(a)	atomic_add(1, a)
 #define atomic_try_cmpxchg(a, old, new)							\
 	(host_step(), __atomic_compare_exchange_n(&(a)->counter, old, new, false,	\
@@ -72,10 +72,12 @@ typedef struct {
 #define atomic_long_sub(n, a)	atomic_add(-(long)(n), a)
 #define atomic_long_dec(a)	atomic_add(-1, a)
 
+extern char __start_host_percpu[], __stop_host_percpu[];
+
 #define DECLARE_PER_CPU(type, name)	extern typeof(type) name
-#define DEFINE_PER_CPU(type, name)	__attribute__((__section__("host_percpu"))) typeof(type) name
+#define DEFINE_PER_CPU(type, name)	__section("host_percpu") typeof(type) name
 #define host_shift(p, offset)							\
-	({ unsigned long _p = (unsigned long)(p); OPTIMIZER_HIDE_VAR(_p); (typeof(p))(_p + (offset)); })
+	({ uintptr_t _p = (uintptr_t)(p); OPTIMIZER_HIDE_VAR(_p); (typeof(p))(_p + (offset)); })
 #define per_cpu_ptr(p, cpu)		host_shift(p, host_cpu_offset[cpu])
 #define raw_cpu_ptr(p)			host_shift(p, host_cpu.offset)
 #define this_cpu_ptr			raw_cpu_ptr

@@ -5,28 +5,28 @@
 
 #include "cpu.h"
 
-#define SZ_1K		(1 << 10)
-#define SZ_2K		(2 << 10)
-#define SZ_4K		(4 << 10)
-#define SZ_8K		(8 << 10)
-#define SZ_16K		(16 << 10)
-#define SZ_32K		(32 << 10)
-#define SZ_64K		(64 << 10)
-#define SZ_128K		(128 << 10)
-#define SZ_256K		(256 << 10)
-#define SZ_512K		(512 << 10)
-#define SZ_1M		(1 << 20)
-#define SZ_2M		(2 << 20)
-#define SZ_4M		(4 << 20)
-#define SZ_8M		(8 << 20)
-#define SZ_16M		(16 << 20)
-#define SZ_64M		(64 << 20)
+#define SZ_1K		0x400
+#define SZ_2K		0x800
+#define SZ_4K		0x1000
+#define SZ_8K		0x2000
+#define SZ_16K		0x4000
+#define SZ_32K		0x8000
+#define SZ_64K		0x10000
+#define SZ_128K		0x20000
+#define SZ_256K		0x40000
+#define SZ_512K		0x80000
+#define SZ_1M		0x100000
+#define SZ_2M		0x200000
+#define SZ_4M		0x400000
+#define SZ_8M		0x800000
+#define SZ_16M		0x1000000
+#define SZ_64M		0x4000000
 
 #define PAGE_SHIFT		12
-#define PAGE_SIZE		(1UL << PAGE_SHIFT)
+#define PAGE_SIZE		BIT(PAGE_SHIFT)
 #define PAGE_ALIGN(x)		ALIGN(x, PAGE_SIZE)
 #define MAX_ORDER_NR_PAGES	1024
-#define HOST_PAGES		(1UL << 19)
+#define HOST_PAGES		BIT(19)
 #define totalram_pages()	HOST_PAGES
 #define get_order(size)		order_base_2(DIV_ROUND_UP(size, PAGE_SIZE))
 

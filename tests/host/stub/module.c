@@ -6,9 +6,6 @@
 #include "../../../src/owners.h"
 #include "../host.h"
 
-extern int (*const host_module_init)(void);
-extern void (*const host_module_exit)(void);
-
 static u64 random_state;
 static size_t objects_before;
 
