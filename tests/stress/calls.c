@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The calls that are made, in whatever context, and the checks on what they return. */
+#include <linux/hash.h>
+#include <linux/percpu.h>
+
+#include "stress.h"
+
+#define BURST_SLOTS	16
+#define BULK_BLOCKS	6
+
+/* A lane fills for this many bursts and then drains, so that chunks come and go. */
+#define TIDE_BURSTS	512
+
+/* The task on top of which each context of this CPU is inside kalloc, or NULL. */
+static DEFINE_PER_CPU(struct task_struct *, calling[NR_CONTEXTS]);
+
+#define IN_CALL(caller, statement)							\
+	do {										\
+		struct task_struct **mark = raw_cpu_ptr(&calling[(caller)->context]);	\
+											\
+		WRITE_ONCE(*mark, current);						\
+		statement;								\
+		WRITE_ONCE(*mark, NULL);						\
+	} while (0)
+
+/* Whether we have interrupted a call made in @context, or have @preempted one. */
+bool stress_in_call(enum context context, bool preempted)
+{
+	struct task_struct *task = READ_ONCE(*raw_cpu_ptr(&calling[context]));
+
+	return task && (preempted || task == current);
+}
+
+static u32 below(struct caller *caller, u32 bound)
+{
+	return reciprocal_scale(prandom_u32_state(&caller->random), bound);
+}
+
+static u32 pick_size(struct caller *caller)
+{
+	u32 dice = below(caller, 1000);
+
+	return 1 + below(caller, dice < 800 ? 256 : dice < 980 ? SZ_2K : SZ_16K);
+}
+
+/* Now and then a failure is left to be logged, since that too must work anywhere. */
+static gfp_t pick_gfp(struct caller *caller)
+{
+	static const gfp_t kinds[] = { GFP_ATOMIC, GFP_NOWAIT, GFP_KERNEL, GFP_KERNEL, GFP_NOIO };
+	gfp_t gfp = kinds[below(caller, caller->context == TASK ? ARRAY_SIZE(kinds) : 2)];
+
+	return below(caller, 256) ? gfp | __GFP_NOWARN : gfp;
+}
+
+static void fill(struct caller *caller, struct slot *slot)
+{
+	u32 words = slot->size / 8, i;
+	u64 word;
+
+	slot->seed = prandom_u32_state(&caller->random);
+	word = slot->seed * GOLDEN_RATIO_64;
+	for (i = 0; i < words; i++, word += GOLDEN_RATIO_64)
+		slot->p[i] = word;
+	memcpy(slot->p + words, &word, slot->size % 8);
+}
+
+void stress_verify(struct lane *lane, const struct slot *slot)
+{
+	u64 word = slot->seed * GOLDEN_RATIO_64;
+	u32 words = slot->size / 8, i;
+
+	for (i = 0; i < words && slot->p[i] == word; i++)
+		word += GOLDEN_RATIO_64;
+	if (i < words || memcmp(slot->p + words, &word, slot->size % 8))
+		stress_error(lane, "a block of %u bytes has changed at offset %u", slot->size,
+			     8 * i);
+}
+
+/* Check and fill the block in @slot, which is new from byte @kept on. */
+static void adopt(struct caller *caller, struct lane *lane, struct slot *slot, u32 kept, u32 align)
+{
+	if (!IS_ALIGNED((unsigned long)slot->p, align))
+		stress_error(lane, "a block of %u bytes is not aligned to %u", slot->size, align);
+	if (slot->zeroed && memchr_inv((void *)slot->p + kept, 0, slot->size - kept))
+		stress_error(lane, "a block of %u bytes is not zero from %u on", slot->size, kept);
+	fill(caller, slot);
+	caller->operations++;
+}
+
+static void allocate(struct caller *caller, struct lane *lane, struct slot *slot, u32 size)
+{
+	u32 kind = below(caller, 16), align = 8;
+	gfp_t gfp = pick_gfp(caller);
+
+	if (!below(caller, 8192))
+		size = 1 + below(caller, SZ_256K);
+	slot->size = size;
+	slot->zeroed = kind == 0;
+	if (slot->zeroed) {
+		IN_CALL(caller, slot->p = kalloc_zalloc(lane->arena, size, gfp));
+	} else if (kind == 1) {
+		align <<= below(caller, 10);
+		IN_CALL(caller, slot->p = kalloc_aligned(lane->arena, size, align, gfp));
+	} else {
+		IN_CALL(caller, slot->p = kalloc(lane->arena, size, gfp));
+	}
+	if (slot->p)
+		adopt(caller, lane, slot, 0, align);
+	else
+		caller->failures++;
+}
+
+static void resize(struct caller *caller, struct lane *lane, struct slot *slot, u32 size)
+{
+	gfp_t gfp = pick_gfp(caller) | (slot->zeroed ? __GFP_ZERO : 0);
+	u32 kept = min(size, slot->size);
+	void *p;
+
+	if (kalloc_usable_size(slot->p) < slot->size)
+		stress_error(lane, "a block of %u bytes has fewer usable", slot->size);
+	IN_CALL(caller, p = kalloc_realloc(lane->arena, slot->p, size, gfp));
+	if (!p) {
+		if (size <= slot->size)
+			stress_error(lane, "shrinking from %u to %u failed", slot->size, size);
+		caller->failures++;
+		return;
+	}
+	slot->p = p;
+	slot->size = kept;
+	stress_verify(lane, slot);
+	slot->size = size;
+	adopt(caller, lane, slot, kept, 8);
+}
+
+static void release(struct caller *caller, struct slot *slot)
+{
+	struct { struct kalloc_rcu_head head; } *block = (void *)slot->p;
+
+	if (caller->context == NMI && caller->failures)
+		atomic64_inc(&stress.nmi_frees_after_refusal);
+	if (caller->context != NMI && slot->size >= sizeof(*block) && !below(caller, 128))
+		kalloc_free_rcu(block, head);
+	else
+		IN_CALL(caller, kalloc_free(block));
+	slot->p = NULL;
+	caller->operations++;
+}
+
+static void bulk(struct caller *caller, struct lane *lane, u32 size)
+{
+	struct slot slots[BULK_BLOCKS];
+	gfp_t gfp = pick_gfp(caller);
+	void *blocks[BULK_BLOCKS];
+	size_t n, i;
+
+	IN_CALL(caller, n = kalloc_bulk(lane->arena, size, gfp, BULK_BLOCKS, blocks));
+	for (i = 0; i < n; i++) {
+		slots[i] = (struct slot){ .p = blocks[i], .size = size };
+		adopt(caller, lane, &slots[i], 0, 8);
+	}
+	for (i = 0; i < n; i++)
+		stress_verify(lane, &slots[i]);
+	IN_CALL(caller, kalloc_free_bulk(n, blocks));
+	caller->operations += n;
+	caller->failures += !n;
+}
+
+static void visit(struct caller *caller, struct lane *lane, struct slot *slot, u32 size,
+		  bool draining)
+{
+	if (slot->p) {
+		stress_verify(lane, slot);
+		if (draining || below(caller, 4))
+			release(caller, slot);
+		else
+			resize(caller, lane, slot, size);
+	} else if (!below(caller, 64)) {
+		bulk(caller, lane, size);
+	} else {
+		allocate(caller, lane, slot, size);
+		if (draining && slot->p)
+			release(caller, slot);
+	}
+}
+
+/* Work on a row of slots. Half of all bursts keep to one size, to fill and empty a cache's bin. */
+void stress_burst(struct caller *caller)
+{
+	struct lane *lane = &stress.lanes[below(caller, stress.nr_lanes)];
+	bool draining = atomic_inc_return(&lane->bursts) & TIDE_BURSTS;
+	u32 first = below(caller, LANE_SLOTS), i;
+	u32 size = below(caller, 2) ? pick_size(caller) : 0;
+
+	caller->operations = 0;
+	caller->failures = 0;
+	for (i = 0; i < BURST_SLOTS; i++) {
+		struct slot *slot = &lane->slots[(first + i) % LANE_SLOTS];
+
+		if (slot_claim(slot)) {
+			visit(caller, lane, slot, size ?: pick_size(caller), draining);
+			slot_release(slot);
+		}
+	}
+	atomic64_add(caller->operations, &stress.operations[caller->context]);
+	atomic64_add(caller->failures, &stress.refusals);
+}

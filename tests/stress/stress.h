@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The stress module. Callers in every context, on every CPU, work on lanes: an
+ * arena and a table of its live blocks. Any caller may claim any slot of a
+ * table, so a block is mostly freed by another context or CPU than made it.
+ */
+#ifndef _KALLOC_STRESS_H
+#define _KALLOC_STRESS_H
+
+#include <linux/atomic.h>
+#include <linux/bitops.h>
+#include <linux/prandom.h>
+#include <linux/sched.h>
+
+#include "../../kalloc.h"
+
+#define MAX_LANES	24
+#define LANE_SLOTS	512
+
+enum context { TASK, RAW_LOCK, SOFTIRQ, TIMER, IPI, NMI, NR_CONTEXTS };
+
+struct slot {
+	unsigned long claimed;
+	u64 *p;
+	u32 size;
+	u32 seed;	/* of the block's contents */
+	bool zeroed;	/* every call on the block has passed __GFP_ZERO */
+};
+
+struct lane {
+	struct kalloc_arena *arena;	/* stays while any slot is claimed */
+	struct kalloc_config config;
+	char name[16];
+	atomic_t bursts;
+	struct slot slots[LANE_SLOTS];
+};
+
+/* One context on one CPU. It never runs twice at once. */
+struct caller {
+	enum context context;
+	struct rnd_state random;
+	unsigned int operations, failures;	/* of the current burst */
+};
+
+struct run {
+	struct lane *lanes;
+	unsigned int nr_lanes;
+	atomic_t errors;
+	atomic64_t operations[NR_CONTEXTS];	/* blocks allocated, resized or freed */
+	atomic64_t interruptions[NR_CONTEXTS][NR_CONTEXTS];	/* [by whom][whose call] */
+	atomic64_t refusals;			/* calls that gave NULL */
+	atomic64_t nmi_frees_after_refusal;	/* in the same NMI and arena */
+	u64 busy_failures, audits, arenas, resets;
+};
+
+extern struct run stress;
+
+#define stress_error(lane, fmt, ...)						\
+	do {									\
+		if (atomic_inc_return(&stress.errors) <= 10)			\
+			pr_err("%s: " fmt "\n", (lane)->name, ##__VA_ARGS__);	\
+	} while (0)
+
+static inline bool slot_claim(struct slot *slot)
+{
+	return !test_and_set_bit_lock(0, &slot->claimed);
+}
+
+static inline void slot_release(struct slot *slot)
+{
+	clear_bit_unlock(0, &slot->claimed);
+}
+
+/* Whether the kernel's fault injection, with its task filter on, picks on this task. */
+static inline void invite_faults(bool invite)
+{
+#ifdef CONFIG_FAULT_INJECTION
+	current->make_it_fail = invite;
+#endif
+}
+
+/* calls.c */
+void stress_burst(struct caller *caller);
+void stress_verify(struct lane *lane, const struct slot *slot);
+bool stress_in_call(enum context context, bool preempted);
+
+/* contexts.c */
+int stress_contexts_start(u64 seed);
+void stress_contexts_stop(void);
+bool stress_context_exists(enum context context);
+bool stress_can_interrupt(enum context inner, enum context outer);
+
+/* lane.c; these may sleep. */
+int stress_lane_open(struct lane *lane);
+void stress_lane_recycle(struct lane *lane, u32 choice);
+void stress_lane_close(struct lane *lane);
+
+#endif /* _KALLOC_STRESS_H */
