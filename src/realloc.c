@@ -69,11 +69,9 @@ static struct kalloc_grant grow(const struct request *req)
 	return shrink(req, block);
 }
 
-static void *move(const struct request *req, gfp_t gfp)
+static void *move(const struct request *req, struct kalloc_grant block)
 {
 	struct kalloc_arena *arena = req->arena;
-	struct kalloc_grant block = get_block(arena, req->size, req->rounded, arena->pool.align, gfp,
-					      req->caller);
 	size_t kept = min_t(size_t, req->held, req->size);
 
 	if (!block.p)
@@ -85,17 +83,6 @@ static void *move(const struct request *req, gfp_t gfp)
 	trace_kalloc_realloc(arena->pool.name, req->caller, req->p, block.p, req->size);
 	put_block(arena, req->live, req->p, req->caller);
 	return block.p;
-}
-
-static bool has_room_for(struct kalloc_pool *pool, u32 size, unsigned long caller)
-{
-	bool room = pool_trylock(pool);
-
-	if (room) {
-		room = pool->ops->largest_free(pool) >= size;
-		pool_unlock(pool, caller);
-	}
-	return room;
 }
 
 static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
@@ -119,10 +106,10 @@ static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_
 	if (size + arena->guard_bytes > live.usable) {
 		block = resizes ? grow(&req) : NO_GRANT;
 		if (!block.p)
-			return move(&req, gfp);
+			return move(&req, get_block(arena, size, req.rounded, pool->align, gfp, caller));
 	} else {
-		if (copies && has_room_for(pool, req.rounded, caller)) {
-			void *copy = move(&req, gfp | __GFP_NOWARN);
+		if (copies) {
+			void *copy = move(&req, arena_take(arena, req.rounded, pool->align, caller));
 
 			if (copy)
 				return copy;

@@ -22,9 +22,20 @@ static bool starts_blocks(struct kalloc_chunk *chunk, void *p)
 	return true;
 }
 
+/* TAG_PREV_FREE if a footer before @p leads back to a free block's tag. */
+static u32 follows_free(struct kalloc_chunk *chunk, void *p)
+{
+	u32 footer = footer_read(chunk, p);
+
+	if (!(footer & TAG_FREE) || tag_size(footer) > p - chunk->first)
+		return 0;
+	return (tag_read(chunk, p - tag_size(footer)) & ~TAG_PREV_FREE) == footer ? TAG_PREV_FREE : 0;
+}
+
 /*
- * Give the block at @p a tag again. If the footer before the next good tag leads
- * back here, it was free. If not, someone may be using it, so it is given up.
+ * Give the block at @p a tag again. It was free if the next good tag says so and
+ * the footer leads back here; a used block may still have the footer it had when
+ * it was free. If not, someone may be using it, so it is given up.
  */
 static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
@@ -34,9 +45,9 @@ static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *c
 	while (!starts_blocks(chunk, next))
 		next += BLOCK_ALIGN;
 	tag = (next - p) | TAG_FREE;
-	if (!pool->index || footer_read(chunk, next) != tag)
+	if (!pool->index || footer_read(chunk, next) != tag || !(tag_read(chunk, next) & TAG_PREV_FREE))
 		tag = (next - p) | TAG_DEAD;
-	tag_write(chunk, p, tag);
+	tag_write(chunk, p, pool->index ? tag | follows_free(chunk, p) : tag);
 	if (pool->now.rover > p && pool->now.rover < next)
 		pool->now.rover = NULL;
 	return block_at(chunk, p);
