@@ -263,6 +263,10 @@ const char *kalloc_policy_name(unsigned int i);
  */
 int kalloc_parse_flags(const char *names, unsigned int *flags);
 
+/* Only for kalloc(). */
+void *__kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+
 /**
  * kalloc() - allocate a block
  * @arena: from where
@@ -280,7 +284,13 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
  * such a call then does a bounded amount of work, zeroing aside.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
  */
-void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+static __always_inline __alloc_size(2) void *kalloc(struct kalloc_arena *arena, size_t size,
+						    gfp_t gfp)
+{
+	if (__builtin_constant_p(gfp) && !(gfp & (__GFP_ZERO | __GFP_NOFAIL | GFP_ZONEMASK)))
+		return __kalloc_plain(arena, size, gfp);
+	return __kalloc(arena, size, gfp);
+}
 
 /**
  * kalloc_aligned() - allocate a block at a multiple of an alignment

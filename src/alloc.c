@@ -17,12 +17,11 @@ noinline void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp
 	if (!admit(arena, size, align, gfp, caller))
 		return NULL;
 
-	/* Slots whose size is a multiple of the alignment all have it. */
 	rounded = arena_roundup(arena, size);
 	if (align <= arena->pool.align)
 		align = arena->pool.align;
-	else if (is_slab(&arena->pool) && ALIGN(rounded, align) <= RUN_MAX)
-		rounded = ALIGN(rounded, align);
+	else if (is_slab(&arena->pool))
+		rounded = slab_aligned_size(rounded, align);
 
 	block = get_block(arena, size, rounded, align, gfp, caller);
 	if (likely(block.p)) {

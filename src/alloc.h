@@ -11,6 +11,8 @@
 #include "grow.h"
 #include "guard.h"
 
+#define SHORT_TAIL	(2 * RUN_MAX)
+
 /* A caller's block that has been proved live. Its usable size includes the arena's guard. */
 struct kalloc_live {
 	struct kalloc_chunk *chunk;
@@ -19,8 +21,20 @@ struct kalloc_live {
 
 void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t align,
 		     unsigned long caller);
+void *kalloc_realloc_general(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+			     unsigned long caller);
 void kalloc_free_general(const void *p, unsigned long caller);
 void __cold kalloc_refuse(const void *p, unsigned long caller);
+
+/*
+ * Whether a realloc to @size leaves a block of @usable bytes as it is. One that
+ * grows by small steps is mostly within its headroom. And where blocks are
+ * @cached, a short tail is not worth a trip to the pool.
+ */
+static __always_inline bool keeps_its_tail(u32 usable, u32 size, bool cached)
+{
+	return (cached && usable - size < SHORT_TAIL) || usable - size <= heap_headroom(usable);
+}
 
 /* Most calls never sleep, so say at once that this one may. Costs nothing unless debugging. */
 static __always_inline void might_grow(gfp_t gfp)

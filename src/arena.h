@@ -10,8 +10,9 @@
 #include "pool.h"
 
 struct kalloc_arena {
-	/* Sizes up to these take the fast path as it is, or with zeroing. 0: none does. */
-	size_t fast_max, zeroed_max;
+	/* Sizes up to these take the fast path without a test for zeroing, and with. 0: none. */
+	size_t fast_max, class_max;
+	size_t large_span;		/* how many sizes above CLASS_MAX have a fast path */
 	struct kalloc_caches caches;
 	struct kalloc_guard *guard;	/* with KALLOC_DEBUG or KALLOC_TRACK */
 	u32 guard_bytes;		/* that it adds to each block */

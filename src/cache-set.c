@@ -6,7 +6,8 @@
 
 #include "cache.h"
 
-#define MAX_LARGE	SZ_2M
+#define MAX_SHARE	SZ_4M
+#define MAX_LARGE	(MAX_SHARE / 2)
 
 static size_t cache_bytes(const struct kalloc_caches *caches)
 {
@@ -16,6 +17,7 @@ static size_t cache_bytes(const struct kalloc_caches *caches)
 static void cache_clear(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
 	cache->caches = caches;
+	cache->nr_classes = min_t(u32, caches->nr_bins, NR_CLASSES);
 	cache->allotted = 0;
 	memset(cache->room, 0, sizeof(cache->room));
 	memset(cache->capacity, 0, sizeof(cache->capacity));
@@ -54,6 +56,14 @@ void kalloc_caches_exit(struct kalloc_caches *caches)
 size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
 {
 	return caches->cpu ? cache_bytes(caches) * (num_possible_cpus() + 1) : 0;
+}
+
+void kalloc_caches_rebudget(struct kalloc_caches *caches)
+{
+	if (caches->cpu) {
+		caches->budget = cache_budget(caches->pool->reserved);
+		caches->share = min_t(size_t, caches->budget / num_online_cpus(), MAX_SHARE);
+	}
 }
 
 /* Exact only while the cache's CPU leaves it alone. */

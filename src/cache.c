@@ -1,28 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a CPU does when a bin of its cache is empty or full. See cache.h. */
-#include <linux/cpumask.h>
-#include <linux/hash.h>
-
 #include "cache.h"
 #include "slab.h"
 
-/* These bound the work of emptying a cache, whatever the arena's size. */
+/* With MAX_SHARE, this bounds the work of emptying a cache, whatever the arena's size. */
 #define MAX_CAPACITY	512
-#define MAX_SHARE	SZ_4M
 
+/* A miss moves one block and this fraction of the capacity. */
+#define BATCH_DIVISOR	4
 #define MAX_BATCH	48
 #define MAX_FILL_BYTES	SZ_64K
 #define SHED_BATCH	3
 #define HAND_STEPS	8
-
-static unsigned int large_slot(u32 size)
-{
-	return hash_32(size, ilog2(NR_LARGE_BINS));
-}
+#define HAND_PERIOD	2
 
 static u32 bin_batch(const struct kalloc_cache *cache, unsigned int bin)
 {
-	return min(cache->capacity[bin] / 3, MAX_BATCH);
+	return min(cache->capacity[bin] / BATCH_DIVISOR, MAX_BATCH);
 }
 
 /* Everything from here to shed() runs in an entered cache, under the pool's lock. */
@@ -50,8 +44,8 @@ static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *ca
 }
 
 /* Give the pool up to @most blocks, at least 1, of a bin that has that many. */
-static void bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache, unsigned int bin,
-		      u32 most)
+static __always_inline void bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache,
+				      unsigned int bin, u32 most)
 {
 	u32 size = bin_size(cache, bin), n = kalloc_slab_flush(pool, size, &cache->head[bin], most);
 
@@ -75,10 +69,11 @@ static void bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache,
  * the first that has not missed since it last passed, so capacity drifts to
  * where it saves the most trips to the pool.
  */
-static void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
+static noinline void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
 	unsigned int bin = cache->hand, steps;
 
+	kalloc_caches_rebudget(caches);
 	for (steps = 0; steps < HAND_STEPS; steps++) {
 		if (++bin == caches->nr_bins)
 			bin = 1;
@@ -93,26 +88,28 @@ static void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cac
 	cache->hand = bin;
 }
 
-/* The bin has missed: double its capacity, as far as this CPU's share of the budget allows. */
-static void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
-		      u32 size)
+static noinline void bin_double(struct kalloc_cache *cache, unsigned int bin, long size, long spare)
 {
-	u32 capacity = cache->capacity[bin], want = min(max(capacity, 1U), MAX_CAPACITY - capacity);
-	long budget, share, spare;
+	long capacity = cache->capacity[bin], half = cache->caches->share / 2;
+	long want = min3(max(capacity, 1L), MAX_CAPACITY - capacity,
+			 min(spare, half - capacity * size) / size);
+
+	if (want > 0)
+		bin_resize(cache->caches, cache, bin, want);
+}
+
+/* The bin has missed: double its capacity, as far as this CPU's share of the budget allows. */
+static __always_inline void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache,
+				      unsigned int bin, long size)
+{
+	long spare = min_t(long, caches->share - cache->allotted, caches->budget - caches->allotted);
 
 	cache->missed[bin] = true;
-	if (!want)
-		return;
-	budget = cache_budget(caches->pool->reserved);
-	share = min_t(long, budget / num_online_cpus(), MAX_SHARE);
-	if ((capacity + 1L) * size > share / 2)
-		return;
-	spare = min(share - (long)cache->allotted, budget - (long)caches->allotted);
-	if (spare < size)
+	cache->tight = spare < size;
+	if (!cache->tight)
+		bin_double(cache, bin, size, spare);
+	else if (++cache->starved % HAND_PERIOD == 0)
 		find_capacity(caches, cache);
-	else
-		bin_resize(caches, cache, bin,
-			   min_t(u32, want, min(spare, share / 2 - (long)capacity * size) / size));
 }
 
 /* Empty a bin by one batch and take its capacity away. False if there was nothing to do. */
@@ -127,47 +124,64 @@ bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned lo
 	return true;
 }
 
+static __always_inline void *fill(struct kalloc_pool *pool, struct kalloc_cache *cache,
+				  unsigned long bin, u32 size)
+{
+	u32 want = 1 + min(bin_batch(cache, bin), MAX_FILL_BYTES / size);
+	u32 n = kalloc_slab_fill(pool, size, &cache->head[bin], want, cache->capacity[bin] + 1);
+	void *p = NULL;
+
+	pool_note_used(pool, (size_t)n * size, n);
+	cache->room[bin] -= n;
+	if (unlikely(!bin_pop(cache, bin, &p)) && n)
+		bin_abandon(pool, cache, bin);
+	return p;
+}
+
 /* @bin gave no block. Fill it from the pool and return one. */
 void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size,
 			  unsigned long caller)
 {
 	struct kalloc_caches *caches = cache->caches;
-	u32 want = 1 + min(bin_batch(cache, bin), MAX_FILL_BYTES / size), n;
 	struct kalloc_pool *pool = caches->pool;
-	void *p = NULL;
+	void *p;
 
 	if (!pool_trylock(pool))
 		return NULL;
 	if (unlikely(bin_count(cache, bin) || cache->head[bin] != chain_empty()))
 		bin_abandon(pool, cache, bin);
 
-	n = kalloc_slab_fill(pool, size, &cache->head[bin], want, cache->capacity[bin] + 1);
-	if (n) {
-		pool_note_used(pool, (size_t)n * size, n);
-		cache->room[bin] -= n;
-		if (unlikely(!bin_pop(cache, bin, &p)))
-			bin_abandon(pool, cache, bin);
-		bin_widen(caches, cache, bin, size);
+	if (cache->capacity[bin] < BATCH_DIVISOR && size > RUN_MAX) {
+		p = slab_take_block(pool, size, pool->align);
+		if (likely(p))
+			pool_note_alloc(pool, size);
+	} else {
+		p = fill(pool, cache, bin, size);
 	}
+	if (likely(p))
+		bin_widen(caches, cache, bin, size);
 	pool_unlock(pool, caller);
 	return p;
 }
 
-/* bin_push() has counted @p but found no room. Make some, or undo that and return false. */
+/* bin_push() has counted @p but found no room. False if @p is still the caller's. */
 bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
 			   unsigned long caller)
 {
 	struct kalloc_caches *caches = cache->caches;
 	struct kalloc_pool *pool = caches->pool;
 
-	if (unlikely(!bin) || !pool_trylock(pool)) {
-		cache->room[bin]++;
+	cache->room[bin]++;
+	if (unlikely(!bin) || !pool_trylock(pool))
 		return false;
-	}
-	chain_push(&cache->head[bin], p);
 	bin_widen(caches, cache, bin, size);
-	if (cache->room[bin] < 0)
-		bin_flush(pool, cache, bin, 1 + bin_batch(cache, bin));
+	if (cache->room[bin] || cache->capacity[bin] >= BATCH_DIVISOR || size <= RUN_MAX) {
+		chain_push(&cache->head[bin], p);
+		if (--cache->room[bin] < 0)
+			bin_flush(pool, cache, bin, 1 + bin_batch(cache, bin));
+	} else if (likely(heap_put(pool, pagemap_chunk(p), p))) {
+		pool_note_freed(pool, size, 1);
+	}
 	pool_unlock(pool, caller);
 	return true;
 }
@@ -177,17 +191,19 @@ static __always_inline unsigned int bin_of(const struct kalloc_cache *cache, u32
 {
 	if (size <= CLASS_MAX)
 		return class_size(class_of(size)) == size ? class_of(size) : 0;
-	return cache->large_size[large_slot(size)] == size ? NR_CLASSES + large_slot(size) : 0;
+	return large_bin(cache, size);
 }
 
-/* A large bin goes over to a size that it is asked for twice in a row, once it is empty. */
-static void note_large(struct kalloc_caches *caches, struct kalloc_cache *cache, u32 size,
-		       unsigned long caller)
+/*
+ * A large size has no bin. If it was asked for just before, it takes the next
+ * large bin in turn, unless that has been used since its last turn.
+ */
+void kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller)
 {
-	unsigned int slot = large_slot(size), bin = NR_CLASSES + slot;
+	unsigned int slot = cache->large_turn++ % NR_LARGE_BINS, bin = NR_CLASSES + slot;
 
-	if (cache->large_seen[slot] != size) {
-		cache->large_seen[slot] = size;
+	if (cache->large_used[slot]) {
+		cache->large_used[slot] = false;
 		return;
 	}
 	kalloc_cache_shed(cache, bin, caller);
@@ -204,9 +220,9 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsi
 
 	if (!cache_enter(caches, &cache))
 		return NULL;
-	bin = bin_of(cache, size);
+	bin = size <= CLASS_MAX ? class_of(size) : large_bin_to_alloc(cache, size, caller);
 	if (!bin) {
-		note_large(caches, cache, size, caller);
+		/* The pool's job. */
 	} else if (size <= RUN_MAX ? slab_uses_runs(size, align) : align == caches->pool->align) {
 		if (!bin_pop(cache, bin, &p))
 			p = kalloc_cache_refill(cache, bin, size, caller);

@@ -13,6 +13,7 @@
 #ifndef _KALLOC_CACHE_H
 #define _KALLOC_CACHE_H
 
+#include <linux/hash.h>
 #include <linux/preempt.h>
 
 #include "chain.h"
@@ -32,10 +33,15 @@ struct kalloc_cache {
 	struct kalloc_gate gate;
 	u32 hand;			/* the bin that is next to be asked for capacity */
 	u64 allocs;
+	u32 starved;			/* misses that found no capacity to spare */
 	struct kalloc_caches *caches;
 	size_t allotted;		/* all capacities, in bytes */
 	u32 large_size[NR_LARGE_BINS];	/* that a large bin holds */
-	u32 large_seen[NR_LARGE_BINS];	/* that it was last asked for in vain */
+	u32 large_seen[NR_LARGE_BINS];	/* sizes lately asked for in vain, by hash */
+	bool large_used[NR_LARGE_BINS];
+	u8 large_turn;
+	u8 nr_classes;			/* that have a bin */
+	bool tight;			/* the last miss found no capacity to spare */
 	int room[NR_BINS];		/* capacity less contents, in blocks */
 	u16 capacity[NR_BINS];
 	bool missed[NR_BINS];		/* since the hand last passed */
@@ -48,7 +54,9 @@ struct kalloc_caches {
 	struct kalloc_pool *pool;
 	unsigned int nr_bins;
 	u32 max_size;				/* that has a bin; 0 if there are none */
-	size_t allotted;			/* on all CPUs; under the pool's lock */
+	/* Under the pool's lock: */
+	size_t budget, share;			/* for all capacities, and for one CPU's */
+	size_t allotted;
 };
 
 struct kalloc_cache_sums {
@@ -71,7 +79,11 @@ void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 siz
 			  unsigned long caller);
 bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
 			   unsigned long caller);
+void kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller);
 bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller);
+
+/* Under the pool's lock, when the arena's size has changed or a bin is starved. */
+void kalloc_caches_rebudget(struct kalloc_caches *caches);
 
 /* These need the pool's mutex. */
 void kalloc_caches_drain(struct kalloc_caches *caches);
@@ -118,10 +130,15 @@ static __always_inline void cache_leave(struct kalloc_cache *cache)
 	preempt_enable();
 }
 
+/* Hiding @bin keeps the compiler from spending an instruction to share an address. */
 static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bin, void **p)
 {
-	if (!chain_pop(&cache->head[bin], p))
+	u64 head = cache->head[bin];
+
+	if (!chain_pop(&head, p))
 		return false;
+	OPTIMIZER_HIDE_VAR(bin);
+	cache->head[bin] = head;
 	cache->room[bin]++;
 	cache->allocs++;
 	return true;
@@ -134,8 +151,47 @@ static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long b
 	if (unlikely(--cache->room[bin] < 0))
 		return false;
 	node_link(p, handle, cache->head[bin]);
+	OPTIMIZER_HIDE_VAR(bin);
 	cache->head[bin] = handle;
 	return true;
+}
+
+/*
+ * While the budget keeps the bins small, a block from one of the next classes,
+ * at most an eighth larger, saves this trip to the pool and a later one.
+ */
+static __always_inline bool bin_pop_larger(struct kalloc_cache *cache, unsigned long *bin, void **p)
+{
+	static_assert(CLASS_STEPS == 2 * 8);
+	if (!cache->tight || *bin < NR_RUN_CLASSES || *bin + 2 >= cache->nr_classes)
+		return false;
+	return bin_pop(cache, ++*bin, p) || bin_pop(cache, ++*bin, p);
+}
+
+/* The large bin that holds blocks of @size, or 0. */
+static __always_inline unsigned long large_bin(const struct kalloc_cache *cache, u32 size)
+{
+	static_assert(NR_LARGE_BINS == 4);
+	return cache->large_size[0] == size ? NR_CLASSES :
+	       cache->large_size[1] == size ? NR_CLASSES + 1 :
+	       cache->large_size[2] == size ? NR_CLASSES + 2 :
+	       cache->large_size[3] == size ? NR_CLASSES + 3 : 0;
+}
+
+/* The same, for an allocation, which is how a size earns and keeps a bin. */
+static __always_inline unsigned long large_bin_to_alloc(struct kalloc_cache *cache, u32 size,
+							unsigned long caller)
+{
+	unsigned long bin = large_bin(cache, size);
+	u32 *seen = &cache->large_seen[hash_32(size, ilog2(NR_LARGE_BINS))];
+
+	if (bin)
+		cache->large_used[bin - NR_CLASSES] = true;
+	else if (*seen == size)
+		kalloc_cache_adopt(cache, size, caller);
+	else
+		*seen = size;
+	return bin;
 }
 
 static inline int bin_count(const struct kalloc_cache *cache, unsigned int bin)

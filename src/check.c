@@ -34,7 +34,6 @@ static const char *check_heads(struct kalloc_pool *pool)
 
 	for (list = 0; list < NR_LISTS; list++) {
 		u32 head = pool->lists.head[list], group = list >> GROUP_SHIFT;
-		struct kalloc_block block;
 
 		if (!head != !(nonempty->lists[group] & BIT(list % GROUP_LISTS)) ||
 		    !nonempty->lists[group] != !(nonempty->groups & BIT(group)))
@@ -43,8 +42,7 @@ static const char *check_heads(struct kalloc_pool *pool)
 			continue;
 		if (!table_holds(&pool->table, head))
 			return "a list's head is outside the arena";
-		block = block_at(table_chunk(&pool->table, head), links_at(pool, head));
-		if (!block_sane(block) || !(block.tag & TAG_FREE))
+		if (!block_is_free(block_numbered(pool, head)))
 			return "a list's head is not a free block";
 	}
 	return NULL;

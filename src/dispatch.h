@@ -37,19 +37,17 @@ static inline u32 arena_largest_free(struct kalloc_arena *arena)
 
 static __always_inline struct kalloc_grant pool_alloc(struct kalloc_pool *pool, u32 size, u32 align)
 {
-	struct kalloc_grant grant = is_slab(pool) ? kalloc_slab_alloc(pool, size, align) :
+	struct kalloc_grant grant = is_slab(pool) ? slab_alloc(pool, size, align) :
 						    pool->ops->alloc(pool, size, align);
 
-	if (likely(grant.p)) {
-		pool_note_used(pool, grant.size, 1);
-		pool->allocs++;
-	}
+	if (likely(grant.p))
+		pool_note_alloc(pool, grant.size);
 	return grant;
 }
 
 static __always_inline void pool_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
-	u32 size = is_slab(pool) ? kalloc_slab_free(pool, chunk, p) : pool->ops->free(pool, chunk, p);
+	u32 size = is_slab(pool) ? slab_free(pool, chunk, p) : pool->ops->free(pool, chunk, p);
 
 	if (likely(size))
 		pool_note_freed(pool, size, 1);

@@ -9,8 +9,8 @@
 #define GFP_REFUSED	(__GFP_NOFAIL | GFP_ZONEMASK)
 
 /* False if a request is refused as it stands, or is picked by fault injection. */
-bool __cold kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
-			 unsigned long caller);
+bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
+		  unsigned long caller);
 
 struct kalloc_grant kalloc_try_harder(struct kalloc_arena *arena, size_t asked, u32 size, u32 align,
 				      gfp_t gfp, unsigned long caller);

@@ -8,50 +8,91 @@
 
 #include "alloc.h"
 
+/* Blocks of a bulk free that are taken one by one before a run is looked for again. */
+#define SINGLES	8
+
+/* As hand_over(), for a fresh block of an arena without a guard. */
+static __always_inline void *prepare(void *p, size_t size, size_t usable, gfp_t gfp)
+{
+	if (want_init_on_alloc(gfp)) {
+		sanitizer_open(p, usable);
+		p = memset(p, 0, usable);
+	}
+	sanitizer_alloc(p, size, usable);
+	return p;
+}
+
 /* The entered @cache has no block of this size. Leaves it. */
 static noinline void *alloc_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
 				   struct kalloc_cache *cache, unsigned long caller)
 {
-	struct kalloc_grant block = { .size = class_size(class_of(size)) };
+	unsigned long class = class_of(size), larger = class;
+	struct kalloc_grant block;
 
-	block.p = kalloc_cache_refill(cache, class_of(size), block.size, caller);
+	if (bin_pop_larger(cache, &larger, &block.p))
+		class = larger;
+	else
+		block.p = kalloc_cache_refill(cache, class, class_size(class), caller);
+	block.size = class_size(class);
 	cache_leave(cache);
 	if (unlikely(!block.p))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	keep_stocked(arena, gfp);
-	hand_over(arena, block, size, 0, gfp, caller);
-	return block.p;
+	return prepare(block.p, size, block.size, gfp);
 }
 
-/* Both maximums are tested with size - 1, so that size 0 fails the test. */
-static noinline void *alloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
-				   unsigned long caller)
+/* A size above the classes, in an arena whose fast paths are on. */
+static noinline void *alloc_large(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				  unsigned long caller)
+{
+	struct kalloc_grant block = { .size = ALIGN(size, BLOCK_ALIGN) };
+	struct kalloc_pool *pool = &arena->pool;
+	struct kalloc_cache *cache;
+
+	if (likely(cache_enter(&arena->caches, &cache))) {
+		unsigned long bin = large_bin_to_alloc(cache, block.size, caller);
+
+		if (bin && !bin_pop(cache, bin, &block.p))
+			block.p = kalloc_cache_refill(cache, bin, block.size, caller);
+		cache_leave(cache);
+	}
+	if (!block.p && likely(pool_trylock(pool))) {
+		block.p = slab_take_block(pool, block.size, pool->align);
+		if (likely(block.p))
+			pool_note_alloc(pool, block.size);
+		pool_unlock(pool, caller);
+	}
+	if (unlikely(!block.p))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
+	keep_stocked(arena, gfp);
+	return prepare(block.p, size, block.size, gfp);
+}
+
+/* A block that may need zeroing, or is large. Size 0 fails the tests, by wrapping round. */
+static noinline void *alloc_other(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				  unsigned long caller)
 {
 	struct kalloc_cache *cache;
-	unsigned long class;
 	void *p;
 
-	if (size - 1 >= data_race(arena->zeroed_max) || gfp & GFP_REFUSED ||
-	    !cache_enter(&arena->caches, &cache))
+	if (size - CLASS_MAX - 1 < data_race(arena->large_span))
+		return alloc_large(arena, size, gfp, caller);
+	if (size - 1 >= data_race(arena->class_max) || !cache_enter(&arena->caches, &cache))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
-	class = class_of(size);
-	if (unlikely(!bin_pop(cache, class, &p)))
+	if (unlikely(!bin_pop(cache, class_of(size), &p)))
 		return alloc_missed(arena, size, gfp, cache, caller);
 	cache_leave(cache);
-	sanitizer_open(p, class_size(class));
-	p = memset(p, 0, class_size(class));
-	sanitizer_alloc(p, size, class_size(class));
-	return p;
+	return prepare(p, size, class_size(class_of(size)), gfp);
 }
 
-static __always_inline void *alloc_fast(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	struct kalloc_cache *cache;
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(size - 1 >= data_race(arena->fast_max) || gfp & (GFP_REFUSED | __GFP_ZERO)))
-		return alloc_zeroed(arena, size, gfp, _RET_IP_);
+	if (unlikely(size - 1 >= data_race(arena->fast_max)))
+		return alloc_other(arena, size, gfp, _RET_IP_);
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
 	if (unlikely(!bin_pop(cache, class_of(size), &p)))
@@ -60,43 +101,49 @@ static __always_inline void *alloc_fast(struct kalloc_arena *arena, size_t size,
 	sanitizer_alloc(p, size, class_size(class_of(size)));
 	return p;
 }
+EXPORT_SYMBOL_GPL(__kalloc_plain);
 
-void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+static __always_inline void *alloc_any(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				       unsigned long caller)
 {
-	return alloc_fast(arena, size, gfp);
+	might_grow(gfp);
+	if (unlikely(gfp & GFP_REFUSED))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
+	return alloc_other(arena, size, gfp, caller);
 }
-EXPORT_SYMBOL_GPL(kalloc);
+
+void *__kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+{
+	return alloc_any(arena, size, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(__kalloc);
 
 void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp)
 {
+	struct kalloc_cache *cache;
+	unsigned long class = 0;
+	void *p;
+
 	might_grow(gfp);
 	if (unlikely(!is_power_of_2(align) || align >= CHUNK_MAX)) {
 		kalloc_admit(arena, size, align, gfp, _RET_IP_);
 		return NULL;
 	}
+	if (size - 1 < CLASS_MAX)
+		class = class_of(slab_aligned_size(size, align));
+
+	if (class && class_size(class) <= data_race(arena->class_max) && !(gfp & GFP_REFUSED) &&
+	    cache_enter(&arena->caches, &cache)) {
+		bool hit = IS_ALIGNED((unsigned long)chain_node(cache->head[class]), align) &&
+			   bin_pop(cache, class, &p);
+
+		cache_leave(cache);
+		if (hit)
+			return prepare(p, size, class_size(class), gfp);
+	}
 	return kalloc_general(arena, size, gfp, align, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_aligned);
-
-/*
- * Turn a frame's label into the bin for a caller's pointer there. False if the
- * pointer fails a check. A tag that is not that of a class gives false or bin 0.
- */
-static __always_inline bool bin_for_block(const struct kalloc_chunk *chunk, unsigned long *bin,
-					  const void *p)
-{
-	u32 tag;
-
-	if (likely(*bin))
-		return likely(class_has_slot(*bin, p));
-	if (unlikely((unsigned long)p < chunk->shortcut.floor))
-		return false;
-	tag = tag_read(chunk, p);
-	if (unlikely(tag >= chunk->shortcut.tag_bound))
-		return false;
-	*bin = kalloc_classes.of_tag[tag];
-	return true;
-}
 
 /* The entered @cache has no room in @bin; bin 0, for sizes without a class, never has. */
 static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned long bin,
@@ -111,9 +158,43 @@ static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned l
 		kalloc_free_general(p, caller);
 }
 
-void kalloc_free(const void *block)
+/* @p has a @tag above every class's. Preemption is off, and is turned on. */
+static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 tag, unsigned long caller)
 {
-	void *p = (void *)block;
+	struct kalloc_gate *gate = raw_cpu_ptr(READ_ONCE(chunk->shortcut.gate));
+	struct kalloc_cache *cache = container_of(gate, struct kalloc_cache, gate);
+	u32 size = slab_tag_usable((struct kalloc_block){ chunk, p, tag });
+	struct kalloc_pool *pool = chunk->pool;
+	unsigned long bin;
+	bool done = false;
+
+	if (!size || chain_holds(p) || !gate_enter(gate))
+		goto out;
+	bin = large_bin(cache, size);
+	if (bin) {
+		sanitizer_free(p, size);
+		done = bin_push(cache, bin, p, chain_handle(p)) ||
+		       kalloc_cache_overflow(cache, bin, p, size, caller);
+	} else if (likely(pool_trylock(pool))) {
+		/* Only TAG_PREV_FREE can have changed, unless two CPUs free the block at once. */
+		tag = tag_read(chunk, p);
+		if (likely((tag & ~TAG_PREV_FREE) == size + BLOCK_ALIGN &&
+			   kalloc_heap_release(pool, chunk, p, tag))) {
+			sanitizer_free(p, size);
+			pool_note_freed(pool, size, 1);
+		}
+		pool_unlock(pool, caller);
+		done = true;
+	}
+	gate_leave(gate);
+out:
+	preempt_enable();
+	if (unlikely(!done))
+		kalloc_free_general(p, caller);
+}
+
+static __always_inline void free_fast(void *p)
+{
 	struct kalloc_cache *cache;
 	struct kalloc_chunk *chunk;
 	struct kalloc_gate *gate;
@@ -126,8 +207,19 @@ void kalloc_free(const void *block)
 		goto general;
 	chunk = leaf_chunk(leaf, p);
 	bin = leaf_label(leaf, p);
-	if (!bin_for_block(chunk, &bin, p))
-		goto general;
+	if (likely(bin)) {
+		if (unlikely(!class_has_slot(bin, p)))
+			goto general;
+	} else {
+		u32 tag;
+
+		if (unlikely((unsigned long)p < chunk->shortcut.floor))
+			goto general;
+		tag = tag_read(chunk, p);
+		if (unlikely(tag >= chunk->shortcut.tag_bound))
+			return free_large(p, chunk, tag, _RET_IP_);
+		bin = kalloc_classes.of_tag[tag];
+	}
 	handle = chain_handle(p);
 	if (unlikely(node_sealed(p, handle)))
 		goto general;
@@ -145,18 +237,150 @@ general:
 	preempt_enable();
 	kalloc_free_general(p, _RET_IP_);
 }
+
+void kalloc_free(const void *p)
+{
+	free_fast((void *)p);
+}
 EXPORT_SYMBOL_GPL(kalloc_free);
+
+/* The usable size of the caller's @p in @arena, or 0 if it takes more than a glance to tell. */
+static __always_inline u32 usable_at_a_glance(struct kalloc_arena *arena, void *p, bool *is_slot)
+{
+	struct kalloc_chunk *chunk;
+	struct kalloc_leaf *leaf;
+	unsigned long class;
+	u32 size = 0;
+
+	preempt_disable();
+	if (pagemap_find(p, &leaf)) {
+		chunk = leaf_chunk(leaf, p);
+		class = leaf_label(leaf, p);
+		*is_slot = class;
+		if (unlikely(chunk->pool != &arena->pool))
+			size = 0;
+		else if (class)
+			size = class_has_slot(class, p) ? class_size(class) : 0;
+		else if ((unsigned long)p >= chunk->shortcut.floor)
+			size = slab_tag_usable(block_at(chunk, p));
+		if (size && unlikely(chain_holds(p)))
+			size = 0;
+	}
+	preempt_enable();
+	return size;
+}
+
+/* A slot cannot grow, so there is nothing to try but a move. */
+static noinline void *move_slot(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				u32 usable, unsigned long caller)
+{
+	void *copy = alloc_any(arena, size, gfp, caller);
+
+	if (copy) {
+		sanitizer_open(p, usable);
+		memcpy(copy, p, usable);
+		kalloc_free(p);
+	}
+	return copy;
+}
+
+void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
+{
+	void *p = (void *)block;
+	bool is_slot = false;
+	u32 usable;
+
+	might_grow(gfp);
+	usable = data_race(arena->class_max) ? usable_at_a_glance(arena, p, &is_slot) : 0;
+	if (size - 1 < min_t(u32, usable, KALLOC_MAX_SIZE) && keeps_its_tail(usable, size, true) &&
+	    !want_init_on_alloc(gfp)) {
+		sanitizer_alloc(p, size, usable);
+		return p;
+	}
+	if (usable && is_slot && size > usable)
+		return move_slot(arena, p, size, gfp, usable, _RET_IP_);
+	return kalloc_realloc_general(arena, p, size, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc_realloc);
+
+/* Whatever the bin has, up to @n blocks, with the cache entered once. */
+static __always_inline size_t pop_many(struct kalloc_arena *arena, size_t size, size_t n,
+				       void **blocks)
+{
+	unsigned long class = class_of(size);
+	struct kalloc_cache *cache;
+	size_t got = 0;
+	u64 head;
+
+	if (!cache_enter(&arena->caches, &cache))
+		return 0;
+	head = cache->head[class];
+	while (got < n && chain_pop(&head, &blocks[got]))
+		got++;
+	cache->head[class] = head;
+	cache->room[class] += got;
+	cache->allocs += got;
+	cache_leave(cache);
+	return got;
+}
+
+/* The same for the first of @n blocks and those after it that are slots of the same run. */
+static __always_inline size_t push_many(size_t n, void **blocks)
+{
+	void *p = blocks[0], *run = PTR_ALIGN_DOWN(p, FRAME_BYTES);
+	struct kalloc_cache *cache;
+	struct kalloc_gate *gate;
+	struct kalloc_leaf *leaf;
+	unsigned long class;
+	size_t done = 0;
+
+	preempt_disable();
+	leaf = pagemap_leaf(p);
+	class = leaf_label(leaf, p);
+	gate = raw_cpu_ptr(READ_ONCE(leaf_chunk(leaf, p)->shortcut.gate));
+	if (class && gate_enter(gate)) {
+		u64 head;
+
+		cache = container_of(gate, struct kalloc_cache, gate);
+		head = cache->head[class];
+		for (n = min_t(size_t, n, cache->room[class]); done < n; done++) {
+			p = blocks[done];
+			if ((size_t)(p - run) >= FRAME_BYTES || !class_has_slot(class, p) || chain_holds(p))
+				break;
+			chain_push(&head, p);
+			sanitizer_free(p, class_size(class));
+		}
+		cache->head[class] = head;
+		cache->room[class] -= done;
+		gate_leave(gate);
+	}
+	preempt_enable();
+	return done;
+}
 
 size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n, void **blocks)
 {
-	size_t i;
+	size_t done = 0;
 
-	for (i = 0; i < n; i++) {
-		blocks[i] = alloc_fast(arena, size, gfp);
-		if (unlikely(!blocks[i])) {
-			kalloc_free_bulk(i, blocks);
+	might_grow(gfp);
+	while (done < n) {
+		if (size - 1 < data_race(arena->class_max) && !(gfp & GFP_REFUSED)) {
+			size_t got = pop_many(arena, size, n - done, blocks + done);
+
+			if (want_init_on_alloc(gfp) || IS_ENABLED(CONFIG_KASAN_GENERIC))
+				for (; got; got--)
+					prepare(blocks[done++], size, class_size(class_of(size)), gfp);
+			done += got;
+			if (done == n)
+				break;
+		}
+		blocks[done] = alloc_any(arena, size, gfp, _RET_IP_);
+		if (unlikely(!blocks[done])) {
+			while (done)
+				kalloc_free_general(blocks[--done], _RET_IP_);
 			return 0;
 		}
+		done++;
 	}
 	return n;
 }
@@ -164,7 +388,17 @@ EXPORT_SYMBOL_GPL(kalloc_bulk);
 
 void kalloc_free_bulk(size_t n, void **blocks)
 {
-	while (n)
-		kalloc_free(blocks[--n]);
+	void **end = blocks + n;
+
+	while (blocks < end) {
+		n = push_many(end - blocks, blocks);
+		if (n) {
+			blocks += n;
+			continue;
+		}
+		/* These are no slots, or no room is left for them. The next may be the same. */
+		for (n = min_t(size_t, end - blocks, SINGLES); n; n--)
+			free_fast(*blocks++);
+	}
 }
 EXPORT_SYMBOL_GPL(kalloc_free_bulk);

@@ -69,18 +69,28 @@ static __always_inline struct kalloc_links *links_at(struct kalloc_pool *pool, u
 	return table_at(&pool->table, ref);
 }
 
-static __always_inline bool next_links_back(struct kalloc_pool *pool, u32 next, u32 ref)
+static __always_inline struct kalloc_block block_numbered(struct kalloc_pool *pool, u32 ref)
 {
-	return !next || (table_holds(&pool->table, next) &&
-			 likely(links_at(pool, next)->prev == link_code(ref)));
+	return block_at(table_chunk(&pool->table, ref), table_at(&pool->table, ref));
 }
 
-static __always_inline bool prev_links_back(struct kalloc_pool *pool, u32 list, u32 prev, u32 ref)
+/* The links of the block at @next, if it is in the pool and links back to @ref. */
+static __always_inline bool next_links_back(struct kalloc_pool *pool, u32 next, u32 ref,
+					    struct kalloc_links **links)
 {
-	if (!prev)
-		return likely(pool->lists.head[list] == ref);
-	return table_holds(&pool->table, prev) &&
-	       likely(links_at(pool, prev)->next == link_code(ref));
+	if (!table_holds(&pool->table, next))
+		return false;
+	*links = links_at(pool, next);
+	return likely((*links)->prev == link_code(ref));
+}
+
+static __always_inline bool prev_links_back(struct kalloc_pool *pool, u32 prev, u32 ref,
+					    struct kalloc_links **links)
+{
+	if (!table_holds(&pool->table, prev))
+		return false;
+	*links = links_at(pool, prev);
+	return likely((*links)->next == link_code(ref));
 }
 
 /* While the lists are being rebuilt, the blocks not yet reached are left off them. */
@@ -115,41 +125,48 @@ static __always_inline void freelist_push(struct kalloc_pool *pool, u32 list,
 		freelist_insert(pool, list, block, 0, pool->lists.head[list]);
 }
 
-/* Always leaves @block off the lists, if need be by dropping them. */
-static __always_inline void freelist_remove(struct kalloc_pool *pool, u32 list,
+/* Take the listed @block off @list. False, with nothing changed, if a link is overwritten. */
+static __always_inline bool freelist_unlink(struct kalloc_pool *pool, u32 list,
 					    struct kalloc_block block)
 {
 	const struct kalloc_links links = *(struct kalloc_links *)block.p;
 	u32 ref = block_ref(block), next = link_code(links.next), prev = link_code(links.prev);
+	struct kalloc_links *after = NULL, *before;
 
-	if (!freelist_covers(pool, ref))
-		return;
-	if (!next_links_back(pool, next, ref) || !prev_links_back(pool, list, prev, ref)) {
-		kalloc_pool_damaged(pool, "overwritten link in a free block", block.p);
-		return;
+	if (next && !next_links_back(pool, next, ref, &after))
+		return false;
+	if (prev) {
+		if (!prev_links_back(pool, prev, ref, &before))
+			return false;
+		before->next = links.next;
+	} else {
+		if (unlikely(pool->lists.head[list] != ref))
+			return false;
+		pool->lists.head[list] = next;
+		if (!next)
+			lists_unmark(&pool->lists.nonempty, list);
 	}
 	if (next)
-		links_at(pool, next)->prev = links.prev;
-	if (prev) {
-		links_at(pool, prev)->next = links.next;
-		return;
-	}
-	pool->lists.head[list] = next;
-	if (!next)
-		lists_unmark(&pool->lists.nonempty, list);
+		after->prev = links.prev;
+	return true;
+}
+
+/* Always leaves @block off the lists, if need be by giving them up. */
+static __always_inline void freelist_remove(struct kalloc_pool *pool, u32 list,
+					    struct kalloc_block block)
+{
+	if (freelist_covers(pool, block_ref(block)) && unlikely(!freelist_unlink(pool, list, block)))
+		pool_distrust_lists(pool, "overwritten link in a free block", block.p);
 }
 
 /* Load the listed block at @ref. False at the end of a list, and on damage. */
 static __always_inline bool freelist_load(struct kalloc_pool *pool, u32 ref,
 					  struct kalloc_block *block)
 {
-	struct kalloc_chunk *chunk;
-
 	if (!ref)
 		return false;
-	chunk = table_chunk(&pool->table, ref);
-	*block = block_at(chunk, chunk_at(chunk, ref));
-	if (block_sane(*block) && likely(block->tag & TAG_FREE))
+	*block = block_numbered(pool, ref);
+	if (block_is_free(*block))
 		return true;
 	kalloc_pool_damaged(pool, "overwritten tag of a free block", block->p);
 	return false;
@@ -159,8 +176,9 @@ static __always_inline bool freelist_load(struct kalloc_pool *pool, u32 ref,
 static inline u32 freelist_next(struct kalloc_pool *pool, struct kalloc_block block)
 {
 	u32 next = link_code(((struct kalloc_links *)block.p)->next);
+	struct kalloc_links *after;
 
-	if (next_links_back(pool, next, block_ref(block)))
+	if (!next || next_links_back(pool, next, block_ref(block), &after))
 		return next;
 	kalloc_pool_damaged(pool, "overwritten link in a free block", block.p);
 	return 0;
@@ -175,13 +193,13 @@ static inline const char *freelist_check(struct kalloc_pool *pool, u32 list,
 					 struct kalloc_block block)
 {
 	struct kalloc_links *links = block.p;
-	u32 ref = block_ref(block);
+	u32 ref = block_ref(block), next = link_code(links->next), prev = link_code(links->prev);
 
 	if (!freelist_covers(pool, ref))
 		return NULL;
-	if (!next_links_back(pool, link_code(links->next), ref))
+	if (next && !next_links_back(pool, next, ref, &links))
 		return "its next link leads to no block that links back";
-	if (!prev_links_back(pool, list, link_code(links->prev), ref))
+	if (prev ? !prev_links_back(pool, prev, ref, &links) : pool->lists.head[list] != ref)
 		return "its prev link leads to no block that links back, nor to its list's head";
 	return NULL;
 }

@@ -43,6 +43,7 @@ static void install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, u32 
 	kalloc_pool_add_chunk(pool, chunk);
 	WRITE_ONCE(pool->reserved, pool->reserved + chunk->size);
 	pool->nr_chunks++;
+	kalloc_caches_rebudget(&arena->caches);
 	WRITE_ONCE(chunk->pool, pool);
 	pool_unlock(pool, _RET_IP_);
 	trace_kalloc_grow(pool->name, chunk->size, pool->reserved);
@@ -207,6 +208,7 @@ static bool uninstall(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
 		WRITE_ONCE(pool->reserved, pool->reserved - chunk->size);
 		pool->now.extent -= chunk->brk - chunk->base;
 		pool->nr_chunks--;
+		kalloc_caches_rebudget(&arena->caches);
 	}
 	pool_unlock(pool, _RET_IP_);
 	return done;

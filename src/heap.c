@@ -5,10 +5,10 @@
 
 #define PROLOGUE_END	16
 
-/* Filing free blocks. The default's index is inlined; the others are called. */
+/* Filing free blocks. */
 
-static noinline void index_add_other(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				     u32 size)
+static noinline void index_add_any(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
+				   u32 size)
 {
 	struct kalloc_block block = { chunk, p, size };
 	const struct kalloc_index *index = pool->index;
@@ -16,7 +16,7 @@ static noinline void index_add_other(struct kalloc_pool *pool, struct kalloc_chu
 
 	if (!freelist_covers(pool, block_ref(block)))
 		return;
-	if (!pool->census->count[class]++)
+	if (pool->census && !pool->census->count[class]++)
 		lists_mark(&pool->census->nonempty, class);
 	if (index->insert)
 		index->insert(pool, block);
@@ -24,15 +24,15 @@ static noinline void index_add_other(struct kalloc_pool *pool, struct kalloc_chu
 		freelist_push(pool, index->list_of(size), block);
 }
 
-static noinline void index_remove_other(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-					void *p, u32 size)
+static noinline void index_remove_any(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+				      void *p, u32 size)
 {
 	struct kalloc_block block = { chunk, p, size };
 	u32 class = segregated_list(size);
 
 	if (!freelist_covers(pool, block_ref(block)))
 		return;
-	if (!--pool->census->count[class])
+	if (pool->census && !--pool->census->count[class])
 		lists_unmark(&pool->census->nonempty, class);
 	if (pool->now.hint == block_ref(block))
 		pool->now.hint = 0;
@@ -40,57 +40,55 @@ static noinline void index_remove_other(struct kalloc_pool *pool, struct kalloc_
 		freelist_remove(pool, pool->index->list_of(size), block);
 }
 
-static __always_inline bool has_default_index(const struct kalloc_pool *pool)
-{
-	return likely(pool->index == &kalloc_segregated);
-}
-
-/* A free block too small for links is filed nowhere; it waits for a neighbour to be freed. */
-static __always_inline void index_add(struct kalloc_pool *pool, struct kalloc_block block)
+/*
+ * The hot functions are compiled twice. A "plain" pool, the default policy's, has the
+ * O(1) index, merges at once and cuts from the front, so it need not ask.
+ *
+ * A free block too small for links is filed nowhere; it waits for a neighbour.
+ */
+static __always_inline void index_add(struct kalloc_pool *pool, struct kalloc_block block,
+				      const bool plain)
 {
 	u32 size = tag_size(block.tag);
 
 	if (unlikely(size < BLOCK_MIN))
 		return;
-	if (has_default_index(pool))
+	if (plain)
 		freelist_push(pool, segregated_list(size), block);
 	else
-		index_add_other(pool, block.chunk, block.p, size);
+		index_add_any(pool, block.chunk, block.p, size);
 }
 
-static __always_inline void index_remove(struct kalloc_pool *pool, struct kalloc_block block)
+static __always_inline void index_remove(struct kalloc_pool *pool, struct kalloc_block block,
+					 const bool plain)
 {
 	u32 size = tag_size(block.tag);
 
 	if (unlikely(size < BLOCK_MIN))
 		return;
-	if (has_default_index(pool))
+	if (plain)
 		freelist_remove(pool, segregated_list(size), block);
 	else
-		index_remove_other(pool, block.chunk, block.p, size);
+		index_remove_any(pool, block.chunk, block.p, size);
 }
 
 /* Writing blocks, and reading their neighbours. */
 
 static __always_inline void put_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				     u32 size, u32 prev_free)
+				     u32 size, u32 prev_free, const bool plain)
 {
-	tag_write(chunk, p, size | prev_free | TAG_FREE);
-	footer_write(chunk, p + size, size | TAG_FREE);
-	index_add(pool, (struct kalloc_block){ chunk, p, size });
-}
+	u32 code = tag_code(chunk, size | TAG_FREE);
 
-static __always_inline void put_used(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				     u32 size, u32 prev_free)
-{
-	tag_write(chunk, p, size | prev_free);
-	if (unlikely(pool->flags & KALLOC_FOOTERS))
-		footer_write(chunk, p + size, size);
+	tag_store(p, code);
+	tag_store(p + size - TAG_BYTES, code);
+	if (unlikely(prev_free))
+		tag_adjust(p, TAG_PREV_FREE);
+	index_add(pool, (struct kalloc_block){ chunk, p, size }, plain);
 }
 
 /* The footer disagrees with the tag. The next block's tag decides which one is right. */
-static bool __cold footer_is_at_fault(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				      u32 size)
+static noinline bool footer_is_at_fault(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+					void *p, u32 size)
 {
 	struct kalloc_block next = block_at(chunk, p + size);
 
@@ -136,7 +134,7 @@ static __always_inline bool free_before(struct kalloc_pool *pool, struct kalloc_
  * Make the first @size a used block and file the rest. Returns the block's size.
  */
 static __always_inline u32 split(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				 u32 size, void *end, u32 prev_free)
+				 u32 size, void *end, u32 prev_free, const bool plain)
 {
 	u32 rest = end - p - size;
 
@@ -144,29 +142,31 @@ static __always_inline u32 split(struct kalloc_pool *pool, struct kalloc_chunk *
 		size += rest;
 		tag_adjust(end, -TAG_PREV_FREE);
 	} else {
-		put_free(pool, chunk, p + size, rest, 0);
+		put_free(pool, chunk, p + size, rest, 0, plain);
 		pool->splits++;
 	}
-	put_used(pool, chunk, p, size, prev_free);
+	tag_write(chunk, p, size | prev_free);
+	if (!plain && pool->flags & KALLOC_FOOTERS)
+		footer_write(chunk, p + size, size);
 	pool->now.free_bytes -= size;
 	return size;
 }
 
 /* Make @size bytes at @at, inside the free @block, a used block. */
-static __always_inline struct kalloc_grant carve(struct kalloc_pool *pool,
-						 struct kalloc_block block, void *at, u32 size)
+static struct kalloc_grant carve(struct kalloc_pool *pool, struct kalloc_block block, void *at,
+				 u32 size)
 {
 	u32 prev_free = block.tag & TAG_PREV_FREE;
 
 	if (!free_block_holds(pool, block))
 		return NO_GRANT;
-	index_remove(pool, block);
+	index_remove(pool, block, false);
 	if (at != block.p) {
-		put_free(pool, block.chunk, block.p, at - block.p, prev_free);
+		put_free(pool, block.chunk, block.p, at - block.p, prev_free, false);
 		prev_free = TAG_PREV_FREE;
 		pool->splits++;
 	}
-	size = split(pool, block.chunk, at, size, block_end(block), prev_free);
+	size = split(pool, block.chunk, at, size, block_end(block), prev_free, false);
 	return (struct kalloc_grant){ at, size };
 }
 
@@ -202,15 +202,16 @@ static struct kalloc_grant place(struct kalloc_pool *pool, struct kalloc_block b
 /* Coalescing. */
 
 /* Take the free block @gone off its list and return its size; it now belongs to @into. */
-static __always_inline u32 absorb(struct kalloc_pool *pool, struct kalloc_block gone, void *into)
+static __always_inline u32 absorb(struct kalloc_pool *pool, struct kalloc_block gone, void *into,
+				  const bool plain)
 {
-	index_remove(pool, gone);
+	index_remove(pool, gone, plain);
 	pool_absorb(pool, gone.chunk, gone.p, into);
 	return tag_size(gone.tag);
 }
 
-/* Free the block at @p, whose @tag the caller vouches for. False if it is refused. */
-bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag)
+static __always_inline bool coalesce(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
+				     u32 tag, const bool plain)
 {
 	struct kalloc_block prev, next = block_at(chunk, p + tag_size(tag));
 	u32 size = tag_size(tag), prev_free = tag & TAG_PREV_FREE;
@@ -224,29 +225,30 @@ bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, v
 	}
 	pool->now.free_bytes += size;
 
-	if (unlikely(pool->flags & KALLOC_DEFER_COALESCE)) {
+	if (!plain && pool->flags & KALLOC_DEFER_COALESCE) {
 		pool->now.unmerged = true;
 		tag_adjust(next.p, TAG_PREV_FREE);
 	} else {
 		if (next.tag & TAG_FREE && free_block_holds(pool, next))
-			size += absorb(pool, next, p);
+			size += absorb(pool, next, p, plain);
 		else
 			tag_adjust(next.p, TAG_PREV_FREE);
 		if (free_before(pool, (struct kalloc_block){ chunk, p, tag }, &prev)) {
-			index_remove(pool, prev);
+			index_remove(pool, prev, plain);
 			pool_absorb(pool, chunk, p, prev.p);
 			p = prev.p;
 			size += tag_size(prev.tag);
 			prev_free = prev.tag & TAG_PREV_FREE;
 		}
 	}
-	put_free(pool, chunk, p, size, prev_free);
+	put_free(pool, chunk, p, size, prev_free, plain);
 	return true;
 }
 
-static bool is_free(struct kalloc_block block)
+/* Free the block at @p, whose @tag the caller vouches for, in a plain pool. False if refused. */
+bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag)
 {
-	return block_sane(block) && block.tag & TAG_FREE;
+	return coalesce(pool, chunk, p, tag, true);
 }
 
 /* Merge the free blocks after the free, unlisted @block into it, and file it. */
@@ -257,11 +259,11 @@ void kalloc_heap_relist(struct kalloc_pool *pool, struct kalloc_block block)
 	for (;;) {
 		struct kalloc_block next = block_at(block.chunk, block.p + size);
 
-		if (!is_free(next) || !free_block_holds(pool, next))
+		if (!block_is_free(next) || !free_block_holds(pool, next))
 			break;
-		size += absorb(pool, next, block.p);
+		size += absorb(pool, next, block.p, false);
 	}
-	put_free(pool, block.chunk, block.p, size, block.tag & TAG_PREV_FREE);
+	put_free(pool, block.chunk, block.p, size, block.tag & TAG_PREV_FREE, false);
 }
 
 /* Do all the coalescing that was put off. */
@@ -276,8 +278,8 @@ static void sweep(struct kalloc_pool *pool)
 	for_each_chunk(chunk, &pool->table) {
 		for (block = block_at(chunk, chunk->first); block_sane(block);
 		     block = block_at(chunk, block_end(block_at(chunk, block.p)))) {
-			if (is_free(block) && is_free(block_at(chunk, block_end(block)))) {
-				index_remove(pool, block);
+			if (block_is_free(block) && block_is_free(block_at(chunk, block_end(block)))) {
+				index_remove(pool, block, false);
 				kalloc_heap_relist(pool, block);
 			}
 		}
@@ -286,10 +288,14 @@ static void sweep(struct kalloc_pool *pool)
 
 /* Searching. */
 
-static noinline struct kalloc_grant search_and_place(struct kalloc_pool *pool, u32 size, u32 align)
+/* A used block of @size at a multiple of @align, in any pool. */
+struct kalloc_grant kalloc_heap_find(struct kalloc_pool *pool, u32 size, u32 align)
 {
 	struct kalloc_search search;
 
+	if (unlikely(size >= CHUNK_MAX))
+		return NO_GRANT;
+	pool->searches++;
 	for (;;) {
 		/* Tags alone are enough to search by while the lists are being rebuilt. */
 		bool listed = pool->listed == ALL_LISTED;
@@ -308,29 +314,42 @@ static noinline struct kalloc_grant search_and_place(struct kalloc_pool *pool, u
 	return search.found.p ? place(pool, search.found, size, align) : NO_GRANT;
 }
 
-/* A used block of @size; or of up to @most times that, if the free block found has the room. */
-struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 align, u32 most)
+static noinline struct kalloc_grant reach(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+					  void *p, u32 size)
 {
-	const u32 plain = KALLOC_SPLIT_FRONT | KALLOC_NO_SPLIT | KALLOC_DEFER_COALESCE;
+	kalloc_pool_move_break(pool, chunk, p + size, size);
+	return (struct kalloc_grant){ p, size };
+}
+
+/*
+ * As kalloc_heap_find(), for a plain pool and its own alignment. The block is up to
+ * @most times @size, if the free block that is found has the room. Whatever is out
+ * of the ordinary is noticed before anything changes, and passed on.
+ */
+struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 most)
+{
 	struct kalloc_block block;
+	u32 list;
 
-	if (unlikely(size >= CHUNK_MAX))
-		return NO_GRANT;
+	if (unlikely(size >= CHUNK_MAX || pool->listed != ALL_LISTED) ||
+	    !segregated_find_quickly(pool, size, &list, &block) ||
+	    unlikely(footer_read(block.chunk, block_end(block)) != block.tag) ||
+	    !freelist_unlink(pool, list, block))
+		return kalloc_heap_find(pool, size, pool->align);
+
 	pool->searches++;
-	if (!has_default_index(pool) || (pool->flags & plain) != KALLOC_SPLIT_FRONT ||
-	    align != pool->align || !segregated_find_quickly(pool, size, &block))
-		return search_and_place(pool, size, align);
-
 	if (most > 1)
 		size *= min(most, tag_size(block.tag) / size);
-	pool_reach(pool, block.chunk, block.p + size, size);
-	return carve(pool, block, block.p, size);
+	size = split(pool, block.chunk, block.p, size, block_end(block), 0, true);
+	if (unlikely(block.p + size > block.chunk->brk))
+		return reach(pool, block.chunk, block.p, size);
+	return (struct kalloc_grant){ block.p, size };
 }
 
 u32 kalloc_heap_largest_block(struct kalloc_pool *pool)
 {
-	return segregated_floor(lists_last(has_default_index(pool) ? &pool->lists.nonempty :
-								     &pool->census->nonempty));
+	return segregated_floor(lists_last(pool->census ? &pool->census->nonempty :
+							  &pool->lists.nonempty));
 }
 
 /* Resizing. */
@@ -369,7 +388,7 @@ struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_c
 		if (!free_before(pool, block, &prev) || tag_size(prev.tag) >= size ||
 		    tag_size(prev.tag) + had + after < size)
 			return NO_GRANT;
-		index_remove(pool, prev);
+		index_remove(pool, prev, false);
 		pool_absorb(pool, chunk, p, prev.p);
 		block.p = prev.p;
 		block.tag = (prev.tag & ~TAG_FREE) + had;
@@ -380,13 +399,14 @@ struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_c
 	}
 
 	if (after)
-		block.tag += absorb(pool, next, block.p);
+		block.tag += absorb(pool, next, block.p, false);
 	else
 		tag_adjust(next.p, TAG_PREV_FREE);
 	pool->now.free_bytes += had;
 	pool_reach(pool, chunk, block.p + size, size - min(size, least));
 	size = size_to_keep(pool, block, size, size > least);
-	size = split(pool, chunk, block.p, size, block_end(block), block.tag & TAG_PREV_FREE);
+	size = split(pool, chunk, block.p, size, block_end(block), block.tag & TAG_PREV_FREE,
+		     false);
 	return (struct kalloc_grant){ block.p, size - pool->overhead };
 }
 
@@ -412,7 +432,7 @@ void kalloc_heap_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 	footer_write(chunk, chunk->first, BLOCK_ALIGN);
 	tag_write(chunk, chunk->end, size ? TAG_PREV_FREE : 0);
 	if (size)
-		put_free(pool, chunk, chunk->first, size, 0);
+		put_free(pool, chunk, chunk->first, size, 0, false);
 	pool->now.free_bytes += size;
 }
 
@@ -424,7 +444,7 @@ bool kalloc_heap_is_empty(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 
 void kalloc_heap_remove_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 {
-	index_remove(pool, block_at(chunk, chunk->first));
+	index_remove(pool, block_at(chunk, chunk->first), false);
 	pool->now.free_bytes -= chunk->end - chunk->first;
 	if (pool->now.rover == chunk->first)
 		pool->now.rover = NULL;
@@ -445,7 +465,7 @@ static u32 heap_roundup(const struct kalloc_pool *pool, u32 size)
 
 static struct kalloc_grant heap_alloc(struct kalloc_pool *pool, u32 size, u32 align)
 {
-	struct kalloc_grant grant = kalloc_heap_cut(pool, size + pool->overhead, align, 1);
+	struct kalloc_grant grant = kalloc_heap_find(pool, size + pool->overhead, align);
 
 	grant.size -= pool->overhead;
 	return grant;
@@ -456,13 +476,11 @@ static u32 heap_usable_op(const struct kalloc_pool *pool, struct kalloc_chunk *c
 	return heap_usable(pool, chunk, p);
 }
 
-u32 kalloc_heap_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+static u32 heap_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
 	u32 tag = tag_if_live(chunk, p);
 
-	if (unlikely(!tag) || !kalloc_heap_release(pool, chunk, p, tag))
-		return 0;
-	return tag_size(tag) - pool->overhead;
+	return tag && coalesce(pool, chunk, p, tag, false) ? tag_size(tag) - pool->overhead : 0;
 }
 
 static u32 heap_largest_free(struct kalloc_pool *pool)
@@ -481,7 +499,7 @@ const struct kalloc_ops kalloc_heap_ops = {
 	.remove_chunk = kalloc_heap_remove_chunk,
 	.alloc = heap_alloc,
 	.usable = heap_usable_op,
-	.free = kalloc_heap_free,
+	.free = heap_free,
 	.resize = kalloc_heap_resize,
 	.tidy = sweep,
 	.largest_free = heap_largest_free,

@@ -19,7 +19,8 @@
 #include "pool.h"
 
 /* Sizes here are those of whole blocks. */
-struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 align, u32 most);
+struct kalloc_grant kalloc_heap_find(struct kalloc_pool *pool, u32 size, u32 align);
+struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 most);
 bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag);
 u32 kalloc_heap_largest_block(struct kalloc_pool *pool);
 
@@ -28,12 +29,19 @@ size_t kalloc_heap_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align
 void kalloc_heap_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
 bool kalloc_heap_is_empty(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
 void kalloc_heap_remove_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
-u32 kalloc_heap_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p);
 struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       void *p, u32 usable);
 void kalloc_heap_relist(struct kalloc_pool *pool, struct kalloc_block block);
 const char *kalloc_heap_inspect(struct kalloc_pool *pool, struct kalloc_block block,
 				struct kalloc_info *info);
+
+/* Free the caller's block @p in a plain pool. Returns its usable size, or 0 if it is refused. */
+static __always_inline u32 heap_put(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	u32 tag = tag_if_live(chunk, p);
+
+	return tag && kalloc_heap_release(pool, chunk, p, tag) ? tag_size(tag) - pool->overhead : 0;
+}
 
 /* The most that a block of @size is given beyond a request, when it grows in place. */
 static inline u32 heap_headroom(u32 size)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The O(1) index's full search: for aligned blocks, and for when the quick one finds none. */
+/* The O(1) index's full search: for any alignment, and deeper than the quick one. */
 #include "index-segregated.h"
 
 /* How many blocks that may not fit are tried in turn. */

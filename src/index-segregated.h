@@ -34,21 +34,22 @@ static inline u32 segregated_floor(u32 list)
  * The head of the request's own list if that is large enough, so that a block
  * just freed is found again; else the head of the next list that has one.
  */
-static __always_inline bool segregated_find_quickly(struct kalloc_pool *pool, u32 size,
+static __always_inline bool segregated_find_quickly(struct kalloc_pool *pool, u32 size, u32 *list,
 						    struct kalloc_block *block)
 {
-	u32 list = segregated_list(size);
-
-	if (freelist_load(pool, pool->lists.head[list], block)) {
+	*list = segregated_list(size);
+	if (pool->lists.head[*list]) {
+		*block = block_numbered(pool, pool->lists.head[*list]);
 		pool->examined++;
 		if (tag_size(block->tag) >= size)
-			return true;
+			return block_is_free(*block);
 	}
-	list = lists_above(&pool->lists.nonempty, list);
-	if (list == NR_LISTS)
+	*list = lists_above(&pool->lists.nonempty, *list);
+	if (unlikely(*list == NR_LISTS))
 		return false;
+	*block = block_numbered(pool, pool->lists.head[*list]);
 	pool->examined++;
-	return freelist_load(pool, pool->lists.head[list], block);
+	return block_is_free(*block) && likely(block->tag > size);
 }
 
 #endif /* _KALLOC_INDEX_SEGREGATED_H */

@@ -13,7 +13,9 @@ static unsigned int tracers;
 /* The largest size that the fast paths could serve; 0 if the arena is not of their kind. */
 static u32 fast_limit(const struct kalloc_arena *arena)
 {
-	return arena->pool.align == BLOCK_ALIGN ? min_t(u32, arena->caches.max_size, CLASS_MAX) : 0;
+	if (arena->pool.align != BLOCK_ALIGN || arena->pool.flags & KALLOC_COPY_REALLOC)
+		return 0;
+	return min_t(u32, arena->caches.max_size, CLASS_MAX);
 }
 
 /* Needs the pool's mutex. Only the gate changes once a chunk is in use. */
@@ -32,7 +34,9 @@ void kalloc_choose_paths(struct kalloc_arena *arena)
 	u32 limit = tracers ? 0 : fast_limit(arena), max = arena->injecting ? 0 : limit;
 	struct kalloc_chunk *chunk;
 
-	WRITE_ONCE(arena->zeroed_max, max);
+	WRITE_ONCE(arena->class_max, max);
+	WRITE_ONCE(arena->large_span, max && arena->caches.nr_bins == NR_BINS ?
+				      KALLOC_MAX_SIZE - CLASS_MAX : 0);
 	WRITE_ONCE(arena->fast_max, want_init_on_alloc(0) ? 0 : max);
 
 	mutex_lock(&arena->pool.mutex);

@@ -128,12 +128,21 @@ void kalloc_pool_report(struct kalloc_pool *pool, const char *what, const void *
 		pr_err("arena %s: %s at %p, caller %pS\n", pool->name, what, at, (void *)caller);
 }
 
+static void start_over(struct kalloc_pool *pool)
+{
+	pool->distrusted = false;
+	kalloc_pool_drop_lists(pool);
+	irq_work_queue(&pool->kick);
+}
+
 void kalloc_pool_unlock_report(struct kalloc_pool *pool, unsigned long caller)
 {
 	const char *what = pool->fault;
 	const void *at = pool->fault_at;
 
 	pool->fault = NULL;
+	if (pool->distrusted)
+		start_over(pool);
 	pool_release(pool);
 	kalloc_pool_report(pool, what, at, caller);
 }
@@ -158,6 +167,5 @@ void kalloc_pool_damaged(struct kalloc_pool *pool, const char *what, const void 
 		return;
 	if (at != xchg(&pool->known_damage, NULL))
 		kalloc_pool_fault(pool, what, at);
-	kalloc_pool_drop_lists(pool);
-	irq_work_queue(&pool->kick);
+	start_over(pool);
 }

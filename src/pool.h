@@ -72,6 +72,7 @@ struct kalloc_pool {
 
 	raw_spinlock_t lock ____cacheline_aligned_in_smp;
 	u32 listed;			/* free blocks from this ref up are on no list */
+	bool distrusted;
 	unsigned long irq_flags;
 	const char *fault;		/* to be reported once the lock is dropped */
 	const void *fault_at;
@@ -106,7 +107,7 @@ void __cold kalloc_pool_unlock_report(struct kalloc_pool *pool, unsigned long ca
 void __cold kalloc_pool_report(struct kalloc_pool *pool, const char *what, const void *at,
 			       unsigned long caller);
 void __cold kalloc_pool_fault(struct kalloc_pool *pool, const char *what, const void *at);
-void __cold kalloc_pool_damaged(struct kalloc_pool *pool, const char *what, const void *at);
+void kalloc_pool_damaged(struct kalloc_pool *pool, const char *what, const void *at);
 void kalloc_pool_drop_lists(struct kalloc_pool *pool);
 
 /* Can fail only in NMI. */
@@ -156,6 +157,19 @@ static __always_inline void pool_release(struct kalloc_pool *pool)
 	local_irq_restore(flags);
 }
 
+/*
+ * As kalloc_pool_damaged(), for the middle of a hot path, where a call would
+ * cost even when it is not made. No list is used until the lock is dropped.
+ */
+static __always_inline void pool_distrust_lists(struct kalloc_pool *pool, const char *what,
+						const void *at)
+{
+	WRITE_ONCE(pool->listed, 0);
+	pool->distrusted = true;
+	pool->fault = what;
+	pool->fault_at = at;
+}
+
 /* Any fault that was found under the lock is reported as met by @caller. */
 static __always_inline void pool_unlock(struct kalloc_pool *pool, unsigned long caller)
 {
@@ -171,6 +185,13 @@ static __always_inline void pool_note_used(struct kalloc_pool *pool, size_t byte
 	pool->now.used_bytes += bytes;
 	if (pool->now.used_bytes > pool->peak_used)
 		pool->peak_used = pool->now.used_bytes;
+}
+
+/* One block has gone straight to a caller. */
+static __always_inline void pool_note_alloc(struct kalloc_pool *pool, size_t size)
+{
+	pool_note_used(pool, size, 1);
+	pool->allocs++;
 }
 
 static __always_inline void pool_note_freed(struct kalloc_pool *pool, size_t bytes, size_t blocks)

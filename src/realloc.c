@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Changing a block's size: within what it has, in place, or by moving it. */
-#include <linux/export.h>
-
 #include "alloc.h"
 #include "trace.h"
 
@@ -85,8 +83,8 @@ static void *move(const struct request *req, struct kalloc_grant block)
 	return block.p;
 }
 
-static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
-				      struct kalloc_live live, unsigned long caller)
+static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+			 struct kalloc_live live, unsigned long caller)
 {
 	struct request req = { arena, live, p, size, .held = live.usable, .gfp = gfp, .caller = caller };
 	struct kalloc_grant block = { p, live.usable };
@@ -125,35 +123,35 @@ static noinline void *realloc_general(struct kalloc_arena *arena, void *p, size_
 	return block.p;
 }
 
-void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
+void *kalloc_realloc_general(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+			     unsigned long caller)
 {
-	void *p = (void *)block;
 	struct kalloc_live live;
 
-	might_grow(gfp);
 	if (unlikely(ZERO_OR_NULL_PTR(p)))
-		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	live = find_live(p);
 	if (unlikely(!live.usable)) {
-		kalloc_refuse(p, _RET_IP_);
+		kalloc_refuse(p, caller);
 		return NULL;
 	}
 	if (unlikely(live.chunk->pool != &arena->pool)) {
-		kalloc_pool_report(live.chunk->pool, "realloc with the wrong arena", p, _RET_IP_);
+		kalloc_pool_report(live.chunk->pool, "realloc with the wrong arena", p, caller);
 		return NULL;
 	}
 	if (unlikely(!size)) {
-		kalloc_free_general(p, _RET_IP_);
+		kalloc_free_general(p, caller);
 		return ZERO_SIZE_PTR;
 	}
-
-	/* A block that is growing by small steps is mostly within its headroom. */
-	if (size <= live.usable && live.usable - size <= heap_headroom(live.usable) &&
+	if (unlikely(size > KALLOC_MAX_SIZE)) {
+		kalloc_admit(arena, size, BLOCK_ALIGN, gfp, caller);
+		return NULL;
+	}
+	if (size <= live.usable && keeps_its_tail(live.usable, size, arena->caches.cpu) &&
 	    likely(!arena->guard && !(arena->pool.flags & KALLOC_COPY_REALLOC))) {
-		hand_over(arena, (struct kalloc_grant){ p, live.usable }, size, size, gfp, _RET_IP_);
-		trace_kalloc_realloc(arena->pool.name, _RET_IP_, p, p, size);
+		hand_over(arena, (struct kalloc_grant){ p, live.usable }, size, size, gfp, caller);
+		trace_kalloc_realloc(arena->pool.name, caller, p, p, size);
 		return p;
 	}
-	return realloc_general(arena, p, size, gfp, live, _RET_IP_);
+	return change_size(arena, p, size, gfp, live, caller);
 }
-EXPORT_SYMBOL_GPL(kalloc_realloc);

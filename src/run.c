@@ -6,8 +6,9 @@
 
 #define FRAME_REFS	(FRAME_BYTES / REF_UNIT)
 
-/* Bounds the work of one refill when the partial runs have few slots each. */
-#define MAX_RUNS_TAKEN	16
+/* These bound the work of one batch. */
+#define MAX_RUNS_VISITED	16
+#define MAX_RUNS_EMPTIED	2
 
 /* A run's frame, its number in the pool, and its state. */
 struct run {
@@ -31,26 +32,35 @@ static __always_inline struct run run_numbered(struct kalloc_pool *pool, u32 fra
 	return run_in(chunk, chunk_at(chunk, frame * FRAME_REFS));
 }
 
-static __always_inline u64 run_head(struct run run)
-{
-	return run.state->free ? chain_handle(run.base + run.state->head * REF_UNIT) : chain_empty();
-}
-
-static __always_inline void run_set_head(struct run run, u64 head)
-{
-	run.state->head = (unsigned long)chain_node(head) % FRAME_BYTES / REF_UNIT;
-}
-
 /*
- * The sum of the free slots' handles. A slot that is freed, overwritten and
- * freed again gets past its seal; this keeps it from making a run look empty.
+ * A slot that is freed, overwritten and freed again gets past its seal. The sum
+ * keeps it from making the run look empty. An overflow can reach the tail, but
+ * the head cannot point outside the run, and the slot there must be sealed.
  */
-static __always_inline u32 *run_sum(struct run run)
+struct tail {
+	u16 head;	/* the low bits of the first free slot's address */
+	u16 sum;	/* of the free slots' handles */
+};
+
+static __always_inline struct tail *run_tail(struct run run)
 {
 	return run.base + RUN_BYTES;
 }
 
-static __always_inline u32 sum_of_all(struct run run, unsigned int class)
+static __always_inline u64 run_head(struct run run)
+{
+	if (!run.state->free)
+		return chain_empty();
+	return chain_handle(run.base + min_t(u32, run_tail(run)->head & (FRAME_BYTES - BLOCK_ALIGN),
+					     RUN_BYTES - CLASS_MIN));
+}
+
+static __always_inline void run_set_head(struct run run, u64 head)
+{
+	run_tail(run)->head = (unsigned long)chain_node(head);
+}
+
+static __always_inline u16 sum_of_all(struct run run, unsigned int class)
 {
 	u32 n = kalloc_classes.slots[class];
 
@@ -85,7 +95,7 @@ static __always_inline void partial_remove(struct kalloc_pool *pool, unsigned in
 /* The new run's frame number, or 0. */
 static noinline u32 run_create(struct kalloc_pool *pool, unsigned int class)
 {
-	void *base = kalloc_heap_cut(pool, FRAME_BYTES, FRAME_BYTES, 1).p, *p, *last;
+	void *base = kalloc_heap_find(pool, FRAME_BYTES, FRAME_BYTES).p, *p, *last;
 	u32 slots = kalloc_classes.slots[class], stride = class_stride(class);
 	struct run run;
 	u64 handle;
@@ -99,7 +109,7 @@ static noinline u32 run_create(struct kalloc_pool *pool, unsigned int class)
 
 	run = run_in(pagemap_chunk(base), base);
 	*run.state = (struct kalloc_run){ .free = slots };
-	*run_sum(run) = sum_of_all(run, class);
+	*run_tail(run) = (struct tail){ .sum = sum_of_all(run, class) };
 	pagemap_set_label(base, class);
 	pool->now.free_bytes += slots * class_size(class);
 	return run.frame;
@@ -109,7 +119,7 @@ static noinline void run_destroy(struct kalloc_pool *pool, unsigned int class, v
 {
 	pagemap_set_label(base, 0);
 	pool->now.free_bytes -= kalloc_classes.slots[class] * class_size(class);
-	if (!kalloc_heap_free(pool, pagemap_chunk(base), base))
+	if (!heap_put(pool, pagemap_chunk(base), base))
 		kalloc_pool_fault(pool, "overwritten tag of a run", base);
 }
 
@@ -125,7 +135,7 @@ static void __cold run_abandon(struct kalloc_pool *pool, unsigned int class, u32
 	pool_note_used(pool, n * size, n);
 	pool_note_lost(pool, size, n);
 	run.state->free = 0;
-	*run_sum(run) = 0;
+	run_tail(run)->sum = 0;
 }
 
 /*
@@ -165,7 +175,7 @@ static __always_inline u32 run_take(struct kalloc_pool *pool, unsigned int class
 
 	run_set_head(run, rest);
 	run.state->free -= n;
-	*run_sum(run) -= sum;
+	run_tail(run)->sum -= sum;
 	if (!run.state->free || unlikely(n < want))
 		partial_remove(pool, class, run);
 	if (unlikely(n < want))
@@ -190,7 +200,7 @@ u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u3
 		partial_add(pool, class, run_numbered(pool, frame));
 	}
 
-	for (runs = 0; runs < MAX_RUNS_TAKEN && got < want && pool->now.partial[class]; runs++) {
+	for (runs = 0; runs < MAX_RUNS_VISITED && got < want && pool->now.partial[class]; runs++) {
 		struct run run = run_numbered(pool, pool->now.partial[class]);
 		u32 free = run.state->free;
 
@@ -201,55 +211,75 @@ u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u3
 		*head = run_head(run);
 		got = free;
 		run.state->free = 0;
-		*run_sum(run) = 0;
+		run_tail(run)->sum = 0;
 		partial_remove(pool, class, run);
 	}
 	pool->now.free_bytes -= got * class_size(class);
 	return got;
 }
 
-/*
- * Give the slots at the front of the chain at @head, up to @most, back to the
- * first one's run. Returns how many; 0 if the first is overwritten. One empty
- * run of each class is kept, or a lone block would cost a run each time.
- */
-u32 kalloc_run_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most)
+/* All of a run's slots are free. One such run is kept, or a lone block would cost a run each time. */
+static noinline void run_emptied(struct kalloc_pool *pool, unsigned int class, void *base, bool filed)
 {
-	void *base = PTR_ALIGN_DOWN((void *)chain_node(*head), FRAME_BYTES);
-	struct kalloc_leaf *leaf = pagemap_leaf(base);
-	u32 slots = kalloc_classes.slots[class], sum = 0, had, n;
-	struct run run;
-	u64 free;
+	struct run run = run_in(pagemap_chunk(base), base);
 
-	if (unlikely(leaf_label(leaf, base) != class))
-		return 0;
-	run = run_in(leaf_chunk(leaf, base), base);
-	had = run.state->free;
-	if (unlikely(had == slots))
-		return 0;
-	free = run_head(run);
-	n = splice(base, head, &free, min(most, slots - had), &sum);
-	if (unlikely(!n))
-		return 0;
-	run_set_head(run, free);
-	run.state->free = had + n;
-	*run_sum(run) += sum;
-	pool->now.free_bytes += n * class_size(class);
-
-	if (had + n < slots) {
-		if (!had)
-			partial_add(pool, class, run);
-		return n;
-	}
-	if (had)
+	if (filed)
 		partial_remove(pool, class, run);
-	if (unlikely(*run_sum(run) != sum_of_all(run, class)))
+	if (unlikely(run_tail(run)->sum != sum_of_all(run, class)))
 		run_abandon(pool, class, run.frame, base);
 	else if (pool->now.idle[class])
 		run_destroy(pool, class, base);
 	else
 		pool->now.idle[class] = run.frame;
-	return n;
+}
+
+static noinline void run_revived(struct kalloc_pool *pool, unsigned int class, void *base)
+{
+	partial_add(pool, class, run_in(pagemap_chunk(base), base));
+}
+
+/*
+ * Give up to @most slots from the chain at @head back to their runs. Returns how
+ * many; 0 if the first is overwritten.
+ */
+u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most)
+{
+	const u32 slots = kalloc_classes.slots[class];
+	u32 left = most, emptied = 0, visited = 0;
+	u64 chain = *head;
+
+	do {
+		void *base = PTR_ALIGN_DOWN((void *)chain_node(chain), FRAME_BYTES);
+		struct kalloc_leaf *leaf = pagemap_leaf(base);
+		u32 sum = 0, had, n;
+		struct run run;
+		u64 free;
+
+		if (unlikely(leaf_label(leaf, base) != class))
+			break;
+		run = run_in(leaf_chunk(leaf, base), base);
+		had = run.state->free;
+		free = run_head(run);
+		n = likely(had < slots) ? splice(base, &chain, &free, min(left, slots - had), &sum) : 0;
+		if (unlikely(!n))
+			break;
+		run_set_head(run, free);
+		run.state->free = had + n;
+		run_tail(run)->sum += sum;
+		left -= n;
+
+		if (unlikely(had + n == slots)) {
+			run_emptied(pool, class, base, had);
+			if (++emptied == MAX_RUNS_EMPTIED)
+				break;
+		} else if (unlikely(!had)) {
+			run_revived(pool, class, base);
+		}
+	} while (left && ++visited < MAX_RUNS_VISITED);
+
+	*head = chain;
+	pool->now.free_bytes += (most - left) * class_size(class);
+	return most - left;
 }
 
 void kalloc_runs_tidy(struct kalloc_pool *pool)
@@ -300,7 +330,7 @@ const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block blo
 		sum += handle;
 		handle = node->next;
 	}
-	if (handle != chain_empty() || sum != *run_sum(run))
+	if (handle != chain_empty() || (u16)sum != run_tail(run)->sum)
 		return "this run's free slots do not match their count or sum";
 	if (free && !run_is_filed(pool, class, run))
 		return "this run has free slots but is on no list";

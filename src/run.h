@@ -2,14 +2,14 @@
 /*
  * Runs: heap blocks of one aligned frame, cut into slots of one class.
  *
- *   +-----+--------+--------+-- ... --+--------+---+-----+----------+
- *   | tag | slot 0 | slot 1 |         | slot n |   | sum | next tag |
- *   +-----+--------+--------+-- ... --+--------+---+-----+----------+
- *         <-------------------------- 4 KiB ------------------------>
+ *   +-----+--------+--------+-- ... --+--------+---+------+----------+
+ *   | tag | slot 0 | slot 1 |         | slot n |   | tail | next tag |
+ *   +-----+--------+--------+-- ... --+--------+---+------+----------+
+ *         <-------------------------- 4 KiB ------------------------->
  *
  * Slots have no header: the frame's label in the page map is their class. The
- * free ones form a chain. The rest of a run's state is in chunk->side, out of
- * any overflow's reach. All of these need the pool's lock.
+ * free ones form a chain, which starts in the tail. The rest of a run's state is
+ * in chunk->side, out of any overflow's reach. All of these need the pool's lock.
  */
 #ifndef _KALLOC_RUN_H
 #define _KALLOC_RUN_H
@@ -17,14 +17,13 @@
 #include "pool.h"
 
 struct kalloc_run {
-	u32 next:23;	/* frame numbers of its neighbours among the partial runs */
-	u32 head:9;	/* the first free slot's offset, in units of 8 bytes */
+	u32 next;	/* frame numbers of its neighbours among the partial runs */
 	u32 prev:24;
 	u32 free:8;	/* slots */
 };
 
 u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most);
-u32 kalloc_run_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most);
+u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most);
 void kalloc_runs_tidy(struct kalloc_pool *pool);
 const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block block,
 			       struct kalloc_info *info);

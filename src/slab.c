@@ -3,14 +3,9 @@
 #include "run.h"
 #include "slab.h"
 
-/*
- * A batch stops early when its blocks lie scattered, to bound the time under
- * the lock: a flush after this much work, where moving a block costs 1.
- */
-#define FLUSH_WORK	96
-#define RELEASE_WORK	8
-#define RUN_WORK	4
-#define MAX_CUTS	8
+/* A batch stops early when its blocks lie scattered, to bound the time under the lock. */
+#define MAX_CUTS	6
+#define MAX_RELEASES	8
 
 static void slab_init(struct kalloc_pool *pool)
 {
@@ -19,7 +14,7 @@ static void slab_init(struct kalloc_pool *pool)
 	pool->flags |= KALLOC_SPLIT_FRONT;
 }
 
-static noinline void *take_slot(struct kalloc_pool *pool, u32 size)
+void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size)
 {
 	u64 head = chain_empty();
 	void *p = NULL;
@@ -29,34 +24,14 @@ static noinline void *take_slot(struct kalloc_pool *pool, u32 size)
 	return p;
 }
 
-/* A small block for which no run can be made comes from the heap like any other. */
-struct kalloc_grant kalloc_slab_alloc(struct kalloc_pool *pool, u32 size, u32 align)
-{
-	void *p = slab_uses_runs(size, align) ? take_slot(pool, size) : NULL;
-
-	if (!p) {
-		p = kalloc_heap_cut(pool, size + pool->overhead, align, 1).p;
-		if (p)
-			node_unlink(p);
-	}
-	return (struct kalloc_grant){ p, size };
-}
-
-static noinline u32 put_slot(struct kalloc_pool *pool, unsigned int class, void *p)
+u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p)
 {
 	u64 head = chain_empty();
 
 	if (!class_has_slot(class, p) || chain_holds(p))
 		return 0;
 	chain_push(&head, p);
-	return kalloc_run_put(pool, class, &head, 1) ? class_size(class) : 0;
-}
-
-u32 kalloc_slab_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
-{
-	unsigned int class = pagemap_label(p);
-
-	return class ? put_slot(pool, class, p) : kalloc_heap_free(pool, chunk, p);
+	return kalloc_runs_put(pool, class, &head, 1) ? class_size(class) : 0;
 }
 
 /* Divide the used block @span into blocks of @size and chain them, lowest first. */
@@ -94,7 +69,7 @@ u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u3
 		return kalloc_runs_take(pool, class_of(size), head, want, most);
 
 	for (cuts = 0; cuts < MAX_CUTS && got < want; cuts++) {
-		struct kalloc_grant span = kalloc_heap_cut(pool, block, pool->align, want - got);
+		struct kalloc_grant span = kalloc_heap_cut(pool, block, want - got);
 
 		if (!span.p)
 			break;
@@ -103,73 +78,83 @@ u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u3
 	return got;
 }
 
-/*
- * Free the first block on the chain at @head, and with it those that follow it
- * there and adjoin it in memory, up to @most in all, as one. Returns how many;
- * 0 if the first is overwritten.
- */
-static __always_inline u32 put_adjoining(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
+/* The tag of the chained block @p, if it is intact and of @size; else 0. */
+static __always_inline u32 chained_tag(struct kalloc_chunk *chunk, void *p, u64 handle, u32 size)
 {
-	void *low = chain_node(*head), *high = low + size, *p;
-	struct kalloc_chunk *chunk = pagemap_chunk(low);
+	u32 tag = tag_read(chunk, p);
+
+	return likely((tag & ~TAG_PREV_FREE) == size && node_sealed(p, handle)) ? tag : 0;
+}
+
+static void __cold give_up(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag,
+			   u32 size)
+{
+	u32 n = tag_size(tag) / size;
+
+	tag_write(chunk, p, tag | TAG_DEAD);
+	pool_note_used(pool, n * (size - pool->overhead), n);
+	pool_note_lost(pool, size - pool->overhead, n);
+}
+
+/*
+ * Blocks that follow one another on the chain and adjoin in memory are freed as one.
+ * They are joined as by pool_absorb(), but for the whole span at once.
+ */
+static __always_inline u32 flush_blocks(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
+{
+	u32 left = most, spans = 0;
 	u64 handle = *head;
-	u32 n = 1, tag;
 
-	if (unlikely(!node_sealed(low, handle) || !chunk->pool))
-		return 0;
-	tag = tag_read(chunk, low);
-	if (unlikely((tag & ~TAG_PREV_FREE) != size))
-		return 0;
+	do {
+		void *low = chain_node(handle), *high = low + size, *p;
+		struct kalloc_chunk *chunk = pagemap_chunk(low);
+		u32 tag = likely(chunk->pool) ? chained_tag(chunk, low, handle, size) : 0;
+		u32 its_tag, wiped = tag_code(chunk, 0);
 
-	for (handle = chain_node(handle)->next; n < most; handle = chain_node(handle)->next, n++) {
-		u32 its_tag;
-
-		p = chain_node(handle);
-		if ((p != high && p + size != low) || unlikely(!node_sealed(p, handle)))
+		if (unlikely(!tag))
 			break;
-		its_tag = tag_read(chunk, p);
-		if (unlikely((its_tag & ~TAG_PREV_FREE) != size))
-			break;
-		if (p == high) {
-			pool_absorb(pool, chunk, p, low);
-			high += size;
-		} else {
-			pool_absorb(pool, chunk, low, p);
+		for (p = low; handle = ((struct kalloc_node *)p)->next, --left;) {
+			p = chain_node(handle);
+			if (p == high && chained_tag(chunk, p, handle, size)) {
+				tag_store(p, wiped);
+				high += size;
+				continue;
+			}
+			its_tag = p + size == low ? chained_tag(chunk, p, handle, size) : 0;
+			if (!its_tag)
+				break;
+			tag_store(low, wiped);
 			low = p;
 			tag = its_tag;
 		}
-	}
-	*head = handle;
+		if (unlikely(pool->now.cursor) && pool->now.cursor > low && pool->now.cursor < high)
+			pool->now.cursor = low;
+		tag = (high - low) | (tag & TAG_PREV_FREE);
+		if (unlikely(!kalloc_heap_release(pool, chunk, low, tag)))
+			give_up(pool, chunk, low, tag, size);
+	} while (++spans < MAX_RELEASES && left);
 
-	tag = (high - low) | (tag & TAG_PREV_FREE);
-	if (unlikely(!kalloc_heap_release(pool, chunk, low, tag))) {
-		tag_write(chunk, low, tag | TAG_DEAD);
-		pool_note_used(pool, n * (size - pool->overhead), n);
-		pool_note_lost(pool, size - pool->overhead, n);
-	}
-	return n;
+	*head = handle;
+	pool->merges += most - left - spans;
+	return most - left;
 }
 
 /* Free up to @most blocks of @size from the chain at @head. 0: the first is overwritten. */
 u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
 {
-	u32 done = 0, work = 0, n;
+	if (size <= RUN_MAX)
+		return kalloc_runs_put(pool, class_of(size), head, most);
+	return flush_blocks(pool, size + pool->overhead, head, most);
+}
 
-	do {
-		u32 limit = min(most - done, FLUSH_WORK - work);
+static struct kalloc_grant slab_alloc_op(struct kalloc_pool *pool, u32 size, u32 align)
+{
+	return slab_alloc(pool, size, align);
+}
 
-		if (size <= RUN_MAX) {
-			u64 merges = pool->merges;
-
-			n = kalloc_run_put(pool, class_of(size), head, limit);
-			work += n + RUN_WORK + (pool->merges - merges) * RELEASE_WORK / 2;
-		} else {
-			n = put_adjoining(pool, size + pool->overhead, head, limit);
-			work += n + RELEASE_WORK;
-		}
-		done += n;
-	} while (n && done < most && work < FLUSH_WORK);
-	return done;
+static u32 slab_free_op(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	return slab_free(pool, chunk, p);
 }
 
 static u32 slab_roundup_op(const struct kalloc_pool *pool, u32 size)
@@ -222,9 +207,9 @@ const struct kalloc_ops kalloc_slab_ops = {
 	.add_chunk = kalloc_heap_add_chunk,
 	.is_empty = kalloc_heap_is_empty,
 	.remove_chunk = kalloc_heap_remove_chunk,
-	.alloc = kalloc_slab_alloc,
+	.alloc = slab_alloc_op,
 	.usable = slab_usable_op,
-	.free = kalloc_slab_free,
+	.free = slab_free_op,
 	.resize = slab_resize,
 	.tidy = kalloc_runs_tidy,
 	.largest_free = slab_largest_free,

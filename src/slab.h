@@ -6,8 +6,8 @@
 #include "chain.h"
 #include "heap.h"
 
-struct kalloc_grant kalloc_slab_alloc(struct kalloc_pool *pool, u32 size, u32 align);
-u32 kalloc_slab_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p);
+void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size);
+u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p);
 u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u32 most);
 u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most);
 
@@ -17,10 +17,24 @@ static __always_inline u32 slab_roundup(const struct kalloc_pool *pool, u32 size
 	return size <= CLASS_MAX ? class_size(class_of(size)) : size;
 }
 
+/* Slots whose size is a multiple of an alignment all have it. */
+static __always_inline u32 slab_aligned_size(u32 size, u32 align)
+{
+	return ALIGN(size, align) <= RUN_MAX ? ALIGN(size, align) : size;
+}
+
 /* Whether every slot of @size, which is rounded up, has @align. */
 static __always_inline bool slab_uses_runs(u32 size, u32 align)
 {
 	return size <= RUN_MAX && IS_ALIGNED(size + KALLOC_SLOT_GAP, align);
+}
+
+/* In an arena of the default alignment: a block's usable size by its tag alone, or 0. */
+static __always_inline u32 slab_tag_usable(struct kalloc_block block)
+{
+	if (block.tag & (TAG_FREE | TAG_DEAD) || !block_sane(block))
+		return 0;
+	return tag_size(block.tag) - BLOCK_ALIGN;
 }
 
 static __always_inline u32 slab_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk,
@@ -34,6 +48,31 @@ static __always_inline u32 slab_usable(const struct kalloc_pool *pool, struct ka
 	else
 		size = heap_usable(pool, chunk, p);
 	return size >= CLASS_MIN && !chain_holds(p) ? size : 0;
+}
+
+static __always_inline void *slab_take_block(struct kalloc_pool *pool, u32 size, u32 align)
+{
+	void *p = likely(align == pool->align) ? kalloc_heap_cut(pool, size + pool->overhead, 1).p :
+						 kalloc_heap_find(pool, size + pool->overhead, align).p;
+
+	if (likely(p))
+		node_unlink(p);
+	return p;
+}
+
+/* A small block for which no run can be made comes from the heap like any other. */
+static __always_inline struct kalloc_grant slab_alloc(struct kalloc_pool *pool, u32 size, u32 align)
+{
+	void *p = slab_uses_runs(size, align) ? kalloc_slab_take_slot(pool, size) : NULL;
+
+	return (struct kalloc_grant){ p ?: slab_take_block(pool, size, align), size };
+}
+
+static __always_inline u32 slab_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	unsigned int class = pagemap_label(p);
+
+	return class ? kalloc_slab_put_slot(pool, class, p) : heap_put(pool, chunk, p);
 }
 
 #endif /* _KALLOC_SLAB_H */

@@ -107,6 +107,11 @@ static __always_inline bool block_sane(struct kalloc_block block)
 	return likely(tag_size(block.tag) - 1UL < READ_ONCE(block.chunk->end) - block.p);
 }
 
+static __always_inline bool block_is_free(struct kalloc_block block)
+{
+	return block_sane(block) && likely(block.tag & TAG_FREE);
+}
+
 /* The tag of the live block at a caller's pointer @p, or 0. Needs no lock. */
 static __always_inline u32 tag_if_live(struct kalloc_chunk *chunk, void *p)
 {
