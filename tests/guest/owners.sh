@@ -11,7 +11,8 @@ owners() {
 	awk 'NR > 1 { sub(/\+0x[^ ]*/, ""); $1 = $1; printf "%s;", $0 }' owners
 }
 
-load flags=track
+modprobe kalloc flags=track
+load
 P='[kalloc_puppet]'
 
 for policy in slab bump segregated simple-segregated buddy; do

@@ -5,10 +5,10 @@
  * numbers, and for some verbs words. The write fails if the call does.
  */
 #include <asm/apic.h>
-#include <asm/nmi.h>
 #include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
+#include <linux/nmi.h>
 #include <linux/prandom.h>
 
 #include "../../kalloc.h"
@@ -89,8 +89,10 @@ static int do_gfp(const struct command *cmd)
 	return min(i, 0);
 }
 
-#define for_each_slot(slot, cmd, step) \
-	for (slot = &slots[(cmd)->a]; slot < &slots[(cmd)->a + (cmd)->b]; slot += (step))
+static void **end_slot(const struct command *cmd)
+{
+	return &slots[cmd->a + cmd->b];
+}
 
 static int store(void **slot, void *block)
 {
@@ -105,7 +107,7 @@ static int do_alloc(const struct command *cmd)
 	void **slot;
 	int err = 0;
 
-	for_each_slot(slot, cmd, 1)
+	for (slot = &slots[cmd->a]; slot < end_slot(cmd); slot++)
 		err = store(slot, kalloc(arena, cmd->c, gfp)) ?: err;
 	return err;
 }
@@ -115,7 +117,7 @@ static int do_realloc(const struct command *cmd)
 	void **slot;
 	int err = 0;
 
-	for_each_slot(slot, cmd, 1)
+	for (slot = &slots[cmd->a]; slot < end_slot(cmd); slot++)
 		err = store(slot, kalloc_realloc(arena, *slot, cmd->c, gfp)) ?: err;
 	return err;
 }
@@ -130,7 +132,7 @@ static int do_kmalloc(const struct command *cmd)
 	void **slot;
 	int err = 0;
 
-	for_each_slot(slot, cmd, 1)
+	for (slot = &slots[cmd->a]; slot < end_slot(cmd); slot++)
 		err = store(slot, kmalloc(cmd->c, gfp)) ?: err;
 	return err;
 }
@@ -140,7 +142,7 @@ static int do_kfree(const struct command *cmd)
 {
 	void **slot;
 
-	for_each_slot(slot, cmd, 1)
+	for (slot = &slots[cmd->a]; slot < end_slot(cmd); slot++)
 		kfree(*slot);
 	return 0;
 }
@@ -156,7 +158,7 @@ static int do_free(const struct command *cmd)
 {
 	void **slot;
 
-	for_each_slot(slot, cmd, cmd->c ?: 1)
+	for (slot = &slots[cmd->a]; slot < end_slot(cmd); slot += cmd->c ?: 1)
 		kalloc_free(*slot);
 	return 0;
 }
@@ -243,7 +245,7 @@ static int tick(void *unused)
 static int do_start(const struct command *cmd)
 {
 	static const char *const names[] = { "churn", "flicker", "tick" };
-	static int (*const functions[])(void *) = { churn, flicker, tick };
+	static typeof(&churn) const functions[] = { churn, flicker, tick };
 	int i = match_string(names, ARRAY_SIZE(names), cmd->word);
 	struct task_struct *thread;
 

@@ -12,9 +12,8 @@ TRACING=/sys/kernel/tracing
 PUPPET=/sys/module/kalloc_puppet/parameters
 export M TRACING
 
-# load [KALLOC_PARAMETER...]
 load() {
-	insmod /modules/kalloc.ko "$@" && insmod /modules/kalloc_puppet.ko || exit 1
+	modprobe kalloc_puppet || exit 1
 }
 
 # try COMMAND: a command that may fail.
@@ -36,6 +35,8 @@ create() {
 read_stats() {
 	local name value
 
+	# Those that tests expand themselves.
+	export allocs=0 free_bytes=0 largest_free=0 live_blocks=0
 	while read -r name value; do
 		[ -z "$name" ] || export "$name=$value"
 	done <stats
