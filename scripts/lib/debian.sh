@@ -35,7 +35,6 @@ unpack() {
 	local dir=$1 deb
 	shift
 
-	say "downloading $*"
 	mkdir -p "$dir/debs"
 	(cd "$dir/debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@") >&2 || return
 	for deb in "$dir"/debs/*.deb; do

@@ -9,6 +9,7 @@
 fetch_source() {
 	need_apt "set KERNEL_SOURCE to a Linux source tree"
 	require xz-utils:xz
+	say "downloading linux-source-6.12 into $1"
 	with_fresh_lists unpack "$1/package" linux-source-6.12
 	say "unpacking the kernel's source"
 	tar -C "$1" --strip-components=1 --use-compress-program='xz -T0' \
