@@ -24,7 +24,7 @@ class Options:
 
     policies: str = "slab"
     flags: str = ""
-    reserve: int = 32 * MIB
+    reserve: int = 4 * MIB
     limit: int = 512 * MIB
     fit: str = "auto"
     samples: int = 0
