@@ -18,6 +18,8 @@
 #define MAX_THREADS	8
 #define TICK_NS		50000
 
+typedef int (*threadfn_t)(void *data);
+
 struct command {
 	long a, b, c;
 	char word[KALLOC_NAME_MAX], policy[32], flags[32];
@@ -245,7 +247,7 @@ static int tick(void *unused)
 static int do_start(const struct command *cmd)
 {
 	static const char *const names[] = { "churn", "flicker", "tick" };
-	static typeof(&churn) const functions[] = { churn, flicker, tick };
+	static const threadfn_t functions[] = { churn, flicker, tick };
 	int i = match_string(names, ARRAY_SIZE(names), cmd->word);
 	struct task_struct *thread;
 
