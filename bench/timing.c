@@ -5,6 +5,7 @@
  */
 #include <linux/cpumask.h>
 #include <linux/delay.h>
+#include <linux/ktime.h>
 #include <linux/workqueue.h>
 
 #include "loop.h"
@@ -52,6 +53,8 @@ static int run_phase(struct timing *t, u32 end, unsigned int shift)
 	for (th = t->threads; th < t->threads_end; th++) {
 		const struct trace_op *op = &t->trace->ops[th->player.pos];
 
+		if (th->err == -ETIME)
+			return reply_error(th->err, "out of time");
 		if (th->err)
 			return reply_error(th->err, "line %u: no memory for %u bytes",
 					   op->line, op->size);
@@ -136,6 +139,8 @@ static int measure(struct timing *t)
 		INIT_WORK(&th->work, thread_work);
 		err = err ?: player_init(&th->player, &t->peer, t->trace);
 		th->player.singly = args->worst;
+		if (args->budget_ms)
+			th->player.deadline = ktime_get_ns() + (u64)args->budget_ms * NSEC_PER_MSEC;
 	}
 	while (!err && lives--)
 		err = run_life(t, !args->cold, args->cold ? 1 : args->passes);

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Optional
 
 from .guest import MIB, Failure, Guest, Reply, choice, run_main, say, setting
-from .table import number, table
+from .table import number, percent, table
 
 FIT_BUDGET_MS = 20000  # of guest time, a million instructions each, shared by all searches
 FIT_LEAST_BUDGET_MS = 500
@@ -177,9 +177,6 @@ def total(policy: str, outcomes: list[Outcome]) -> Outcome:
 
 
 def format_table(heading: str, rows: list[tuple[str, Outcome]]) -> str:
-    def percent(value: Optional[float]) -> str:
-        return number(None if value is None else 100 * value, 1, "%")
-
     def fit(row: Outcome) -> str:
         return (">=" if row.fit_bytes or row.fit else "") * (not row.fit_exact) + number(row.fit, 3)
 
@@ -218,11 +215,15 @@ def print_csv(rows: list[Outcome]) -> None:
                          for name, value in asdict(row).items()})
 
 
+def user_path(text: str) -> Path:
+    """A shell leaves the ~ of TRACE=~/x to the program."""
+    return Path(text).expanduser() if text.startswith("~/") else Path(text)
+
+
 def find_traces(text: str) -> list[Path]:
     if not text:
         raise Failure("give TRACE=FILE or TRACE=FOLDER, such as TRACE=bench/traces/kernel-boot.rep")
-    # A shell leaves the ~ of TRACE=~/x to the program.
-    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    path = user_path(text)
     if path.is_file():
         return [path]
     if not path.is_dir():

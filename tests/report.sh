@@ -1,0 +1,67 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# make report: a recorded trace, a saved map, and what it refuses.
+
+. scripts/lib/common.sh
+. scripts/lib/tap.sh
+
+make_scratch
+SAVED=tests/report/small.map
+page="$SCRATCH/my \$page.html"
+
+report() {
+	make -s report OUT="$page" "$@"
+}
+
+# The page's text, with a space for each run of tags.
+text() {
+	sed -E 's/(<[^>]*>)+/ /g' "$page"
+}
+
+says() {
+	check "$1" grep -E -- "$2" <(text)
+}
+
+trace="$SCRATCH/<i>\$a\$ & b.rep"
+cp tests/record/leaky.rep "$trace"
+reserve=$(report TRACE="$trace" HEADROOM=50 | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
+peak=$(head -n 1 "$trace")
+check "the reserve is the peak, the headroom and a little more" \
+	test $((reserve * 1024 > peak * 3 / 2 && reserve * 1024 < peak * 2)) = 1
+says "the page gives it" "Recommended reserve $reserve KiB"
+says "and the operations" "^ $(sed -n '3s/...$/,&/p' "$trace") operations"
+for policy in slab bump implicit-best explicit-lifo segregated buddy kmalloc; do
+	says "it has a row for $policy" "^ $policy [0-9.]+% [0-9.]+ KiB [0-9.]+% [0-9,.]+ "
+done
+equal "it has two charts, and a map for each of the 12 policies" "2 12" \
+	"$(grep -c 'src="data:image/svg' "$page") $(grep -c 'src="data:image/png' "$page")"
+equal "it needs no other file" "" "$(grep -oE '(src|href)="[^d][^"]*|url\(|<script' "$page")"
+check "the file's name stays text" grep -F "<h1>&lt;i&gt;\$a\$ &amp; b.rep</h1>" "$page"
+
+report MAP=$SAVED
+says "a saved map is summed up" \
+	'Held 128 KiB chunks: 2 Live 20.8 KiB .* Free 18.2 KiB .* Untouched 88 KiB'
+check "the arena's name stays text" grep -F "Arena &lt;b&gt;\$x\$&amp;&quot;amp</h1>" "$page"
+cp "$page" "$SCRATCH/clean.html"
+sed '1s/^/\xef\xbb\xbf/; s/ /\t/g; s/$/\r\n\r/; 2,$s/.*/\U&/' $SAVED >"$SCRATCH/small.map"
+report MAP="$SCRATCH/small.map"
+check "CRLF, tabs, capitals and blank lines change nothing" cmp "$page" "$SCRATCH/clean.html"
+
+report MAP=$SAVED OUT="$SCRATCH/heap.png"
+check "the picture's areas are the map's" /usr/bin/python3 - "$SCRATCH/heap.png" <<'END'
+import sys
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+
+pixels = imread(sys.argv[1])[:, :, :3]
+free, untouched = ((abs(pixels - to_rgb(colour)).max(axis=2) < 0.02).sum()
+                   for colour in ["#f0803c", "#e4e8ec"])
+assert abs(free / untouched - 18.2 / 88) < 0.02, (free, untouched)
+END
+
+sed 's/^free 9216/free 9000/' $SAVED >"$SCRATCH/bad.map"
+refuses "a map whose blocks overlap" "line 6: the block overlaps" report MAP="$SCRATCH/bad.map"
+refuses "a file that is no map" "line 1: expected 'arena NAME" report MAP=LICENSE
+refuses "a bad trace" "line 7" report TRACE=tests/forms/bad-double-free.rep
+refuses "a folder that is not there" "no folder" report MAP=$SAVED OUT="$SCRATCH/none/x.html"
+check "a failure leaves the last page as it was" cmp "$page" "$SCRATCH/clean.html"
