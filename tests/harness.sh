@@ -21,6 +21,7 @@ for report in "$WARNING" 'BUG: KASAN: use-after-free in f' 'BUG: KCSAN: data-rac
 	refuses "the log scan finds '$report'" . scan "$report"
 done
 check "a quiet log passes" scan 'kalloc: DEBUG: ready'
+check "the reboot is not scanned" scan 'guest: exit status 0' "$WARNING"
 check "a declared report passes" scan '# case: expect-warning: heap.c.* split' "$WARNING"
 refuses "a declaration excuses no other report" split scan 'expect-warning: merge' "$WARNING"
 refuses "a declaration ends with its test" split \

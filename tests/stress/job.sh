@@ -71,7 +71,16 @@ reader() {
 	! grep damaged /tmp/read >>/tmp/damage
 }
 
-# disturb PAUSE ACTION...: in turn until the run ends, and once at least while it lasts.
+progress() {
+	local now count
+
+	IFS=. read -r now _ </proc/uptime
+	[ "$now" -ge $((${shown:=$now} + 30)) ] || return
+	shown=$now
+	read -r count </sys/module/kalloc_stress/parameters/progress && echo "# so_far $count"
+}
+
+# disturb PAUSE ACTION...: in turn, from the start of the run to its end.
 # An action fails if its arena is just being replaced.
 disturb() {
 	local pause="$1" action
@@ -121,7 +130,7 @@ if [ -d /sys/kernel/debug/fail_page_alloc ]; then
 	inject failslab probability=1
 fi
 modprobe kalloc
-disturb 500000 hotplug &
+disturb 500000 hotplug progress &
 disturb 100000 shrinker trim limit policy faults &
 disturb 100000 reader &
 check "$1 operations: blocks stay intact and every free arrives" \

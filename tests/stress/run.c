@@ -81,6 +81,20 @@ static u64 all_operations(void)
 	return sum;
 }
 
+static int get_progress(char *buffer, const struct kernel_param *param)
+{
+	return sysfs_emit(buffer, "%llu\n", all_operations());
+}
+
+static int set_progress(const char *text, const struct kernel_param *param)
+{
+	return -EPERM;
+}
+
+static const struct kernel_param_ops progress_ops = { .set = set_progress, .get = get_progress };
+module_param_cb(progress, &progress_ops, NULL, 0444);
+MODULE_PARM_DESC(progress, "read-only: the operations so far");
+
 static bool all_nested(void)
 {
 	enum context inner, outer;
