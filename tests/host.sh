@@ -13,9 +13,9 @@ fuzz() {
 	scripts/fuzz "$1" -seed=1 -runs="$2" -max_total_time=0 -verbosity=0 -symbolize=0 "$SCRATCH/$1"
 }
 
-check "legal calls agree with the model" fuzz ops 3000
-check "callers' bugs are refused and harm no other block" fuzz bugs 3000
-check "the trace reader takes any bytes" fuzz trace 100000
+check "legal calls agree with the model" fuzz ops 4000
+check "callers' bugs are refused and harm no other block" fuzz bugs 4000
+check "the trace reader takes any bytes" fuzz trace 10000
 
 trace="$SCRATCH/it's \$a.rep"
 printf '%s\n' 0 0 0 0 'a 0 100' 'r 0 6000' 'a 1 0' 'f -1' >"$trace"

@@ -12,6 +12,7 @@ struct input input;
 static void (*extra_step)(void);
 static unsigned int depth;		/* of steps that have interrupted one another */
 static unsigned int period, volleys;	/* of the interrupts that the next step gets */
+static bool patient;			/* they wait until IRQs are on */
 static size_t last_size;
 
 static size_t pick_size(void)
@@ -289,6 +290,19 @@ static void step_arm(void)
 {
 	period = 1 + pick(pick(2) ? 16 : 128);
 	volleys = 1 + pick(8);
+	patient = pick(2);
+}
+
+/* The checker drops the lock every few blocks, and the heap then changes under it. */
+static void step_busy_check(void)
+{
+	if (!one_in(4))
+		return;
+	step_arm();
+	patient = true;
+	volleys *= 4;
+	host_faults.steps = period;
+	step_check();
 }
 
 static void step_extra(void)
@@ -328,7 +342,7 @@ static void (*const task_steps[])(void) = {
 static void (*const top_steps[])(void) = {
 	[0 ... 31] = step_any, step_migrate, step_migrate, step_trim, step_shrink, step_check,
 	step_roundup, step_set_policy, step_set_limit, step_free_rcu, step_irq_work, step_settle,
-	step_hotplug, step_fail_kernel, step_inject, step_again, step_again,
+	step_hotplug, step_fail_kernel, step_inject, step_again, step_again, step_busy_check,
 };
 
 static void (*const lone_steps[])(void) = {
@@ -345,9 +359,16 @@ static void handler(void *unused)
 /* Whatever could run at this point: a task, an IRQ on this or another CPU, or an NMI. */
 static void interrupt(void)
 {
-	unsigned int cpu = depth ? smp_processor_id() : pick_cpu(), kind = pick(4);
-	bool can_irq = !host_spinlocks_held && (cpu != smp_processor_id() || !host_cpu.irqs_off);
+	unsigned int cpu, kind;
+	bool can_irq;
 
+	if (patient && host_cpu.irqs_off) {
+		host_faults.steps = 1;
+		return;
+	}
+	cpu = depth ? smp_processor_id() : pick_cpu();
+	kind = pick(4);
+	can_irq = !host_spinlocks_held && (cpu != smp_processor_id() || !host_cpu.irqs_off);
 	model.interrupts++;
 	host_faults.steps = volleys && --volleys ? period : 0;
 	if (in_nmi() || depth > 1)

@@ -54,7 +54,7 @@ static void expect_same_with_crlf(const u8 *data, size_t len, const struct trace
 	free(text);
 }
 
-int fuzz_one(const u8 *data, size_t len)
+static int try_text(const u8 *data, size_t len)
 {
 	struct trace_error error;
 	struct trace trace;
@@ -73,5 +73,36 @@ int fuzz_one(const u8 *data, size_t len)
 		trace_release(&trace);
 	}
 	expect(!host_objects_held);
+	return err;
+}
+
+/* Random bytes seldom get far, so each pair of them also stands for a line of a good file. */
+static void try_as_lines(const u8 *data, size_t len)
+{
+	bool live[16] = {};
+	size_t size;
+	char *text;
+	FILE *file = open_memstream(&text, &size);
+
+	fputs("0\n0\n0\n0\nf -1\n", file);
+	for (size_t i = 0; i + 1 < len; i += 2) {
+		unsigned int id = data[i] % ARRAY_SIZE(live);
+		char op = "arff"[data[i] >> 6];
+
+		if (op != 'f')
+			fprintf(file, "%c %llu %u\n", op, host_mix(id), data[i + 1]);
+		else if (live[id])
+			fprintf(file, "f %llu\n", host_mix(id));
+		live[id] = op != 'f';
+	}
+	fclose(file);
+	expect(try_text((u8 *)text, size) != -EINVAL);
+	free(text);
+}
+
+int fuzz_one(const u8 *data, size_t len)
+{
+	try_text(data, len);
+	try_as_lines(data, len);
 	return 0;
 }
