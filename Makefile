@@ -12,7 +12,8 @@ endef
 $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))), \
 	$(eval $(call keep_as_text,$(name)))))
 
-SCRIPTS := demo test lint kunit bench replay report shell stress coverage matrix deb
+SCRIPTS := demo test lint kunit bench replay report shell stress coverage matrix deb \
+	   fuzz bench-native
 
 .PHONY: all clean headers help install uninstall $(SCRIPTS)
 
@@ -57,3 +58,7 @@ help:
 	@echo 'stress     all contexts, hotplug and memory pressure at once [KERNEL=]'
 	@echo 'coverage   line coverage of the module'
 	@echo 'matrix     every kernel, architecture, compiler and way to install'
+	@echo
+	@echo 'These build the allocator into programs for this machine:'
+	@echo 'bench-native  native time beside mimalloc, tcmalloc, jemalloc and glibc'
+	@echo 'fuzz          the fuzzers, a minute each'
