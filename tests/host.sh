@@ -14,7 +14,7 @@ fuzz() {
 }
 
 check "legal calls agree with the model" fuzz ops 4000
-check "callers' bugs are refused and harm no other block" fuzz bugs 4000
+check "callers' bugs are refused and harm no other block" fuzz bugs 5000
 check "the trace reader takes any bytes" fuzz trace 10000
 
 trace="$SCRATCH/it's \$a.rep"

@@ -22,7 +22,7 @@ static double utilization(struct workload *work, struct kalloc_config config)
 {
 	size_t extent;
 
-	config.reserve = 32 * SZ_1M;	/* as in make replay */
+	config.reserve = *(size_t *)host_param_reserve;
 	config.limit = SIZE_MAX;
 	extent = replay_in(work, &config);
 	if (!extent)

@@ -163,19 +163,42 @@ static void write_after_free(void)
 			  pick(4) ? (u32 *)block->p - 1 + pick(5) : end_of(block) - pick(2));
 }
 
-static void make_bug(void)
+/* Lead the allocator to the damage before something else covers it. */
+static void write_and_reuse(void)
+{
+	const struct block *block = pick_freed();
+	size_t size;
+
+	if (!block)
+		return;
+	size = block->size;
+	overwrite("write after free", (u32 *)block->p + pick(2));
+	model_alloc(size, 1, GFP_ATOMIC);
+	model_alloc(size, 1, GFP_ATOMIC);
+}
+
+static void pass_bad_pointer(void)
 {
 	static void (*const bugs[])(void) = {
 		free_twice, free_twice, free_interior, free_interior, free_foreign,
-		realloc_elsewhere, write_beside_live, write_beside_live, write_after_free,
-		write_after_free,
+		realloc_elsewhere,
 	};
 
 	pick_from(bugs)();
 }
 
+static void write_astray(void)
+{
+	static void (*const bugs[])(void) = {
+		write_beside_live, write_after_free, write_and_reuse, pass_bad_pointer,
+	};
+
+	pick_from(bugs)();
+}
+
+/* Less can be expected after an overwrite, so half of the inputs make none. */
 int fuzz_one(const u8 *data, size_t len)
 {
-	run_sequence(data, len, make_bug);
+	run_sequence(data, len, len && data[0] % 2 ? write_astray : pass_bad_pointer);
 	return 0;
 }

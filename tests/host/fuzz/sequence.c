@@ -305,11 +305,6 @@ static void step_busy_check(void)
 	step_check();
 }
 
-static void step_extra(void)
-{
-	(extra_step ?: step_arm)();
-}
-
 static void step(void);
 
 /* Many steps for a few bytes, so that even short inputs fill an arena. */
@@ -346,8 +341,7 @@ static void (*const top_steps[])(void) = {
 };
 
 static void (*const lone_steps[])(void) = {
-	step_arm, step_arm, step_extra, step_extra, step_random, step_random, step_largest,
-	step_reset,
+	step_arm, step_arm, step_arm, step_arm, step_random, step_random, step_largest, step_reset,
 };
 
 static void handler(void *unused)
@@ -393,7 +387,9 @@ static void step(void)
 {
 	unsigned int i = pick(ARRAY_SIZE(top_steps) + ARRAY_SIZE(lone_steps));
 
-	if (i < ARRAY_SIZE(top_steps)) {
+	if (extra_step && one_in(6)) {
+		extra_step();
+	} else if (i < ARRAY_SIZE(top_steps)) {
 		host_faults.steps = volleys ? period : 0;
 		top_steps[i]();
 		host_faults.steps = 0;
@@ -454,11 +450,14 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 	volleys = 0;
 	last_size = 24;
 
+	/* Mutation favours bytes such as 0xff, which would make a few set-ups far too common. */
+	input.random = host_mix(1 + pick(BIT(24)));
+
 	/* The default arena holds no page, so all that are held are the model's. */
 	*(size_t *)host_param_reserve = 0;
 	host_init_on_alloc = one_in(8);
 	host_init_on_free = one_in(8);
-	host_load(1 + pick(HOST_CPUS), len ? data[0] : 0);
+	host_load(1 + pick(HOST_CPUS), input.random);
 	note("%u CPUs, init_on_alloc %d, init_on_free %d\n", host_nr_cpus, host_init_on_alloc,
 	     host_init_on_free);
 
@@ -466,6 +465,7 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 	model.ceiling = model.config.limit;
 	if (one_in(8))
 		step_fail_kernel();
+	input.random = 0;
 	model.arena = kalloc_arena_create("fuzz", &model.config);
 	if (!IS_ERR(model.arena)) {
 		use_arena();
