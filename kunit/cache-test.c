@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The per-CPU caches: what they save, what they may hold, and how they are emptied. */
+#include <linux/cpumask.h>
+#include <trace/events/csd.h>
+
+#include "harness.h"
+
+#define BURST	48
+
+static void burst(struct kunit *test, struct kalloc_arena *arena, size_t size, unsigned int rounds)
+{
+	void *blocks[BURST];
+
+	while (rounds--) {
+		KUNIT_ASSERT_EQ(test, kalloc_bulk(arena, size, GFP_KERNEL, BURST, blocks), BURST);
+		kalloc_free_bulk(BURST, blocks);
+	}
+}
+
+static void cache_on_every_cpu(struct kunit *test, struct kalloc_arena *arena)
+{
+	u64 used = kt_stat(arena, used_bytes);
+	unsigned int cpu = num_online_cpus();
+	size_t size;
+
+	while (cpu--) {
+		kt_move_to(test, cpu);
+		for (size = 16; size <= SZ_2K; size += size / 2) {
+			burst(test, arena, size, 2);
+			KUNIT_ASSERT_LE(test, kt_stat(arena, cached_bytes),
+					kt_stat(arena, reserved_bytes) / 16);
+		}
+	}
+	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, used_bytes), used);
+}
+
+static void a_warm_cache_spares_the_lock(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_16M);
+	size_t size;
+
+	for (size = 8; size <= SZ_1K; size *= 2) {
+		u64 locks;
+
+		burst(test, arena, size, 8);
+		locks = kt_stat(arena, lock_acquisitions);
+		burst(test, arena, size, 8);
+		locks = kt_stat(arena, lock_acquisitions) - locks;
+		KUNIT_EXPECT_LE(test, locks, 8 * 2 * BURST / 16);
+	}
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, allocs), 8 * 16 * BURST);
+}
+
+static void no_cache_holds_nothing_and_costs_nothing(struct kunit *test)
+{
+	struct kalloc_arena *with = kt_arena(test, .reserve = SZ_1M);
+	struct kalloc_arena *without = kt_arena(test, .reserve = SZ_1M, .flags = KALLOC_NO_CACHE);
+
+	burst(test, without, 64, 2);
+	burst(test, without, 640, 2);
+	KUNIT_EXPECT_EQ(test, kt_stat(without, cached_bytes), 0);
+	KUNIT_EXPECT_GE(test, kt_stat(without, lock_acquisitions), 2 * 2 * 2 * BURST);
+	KUNIT_EXPECT_GT(test, kt_stat(without, metadata_bytes), 0);
+	KUNIT_EXPECT_LT(test, kt_stat(without, metadata_bytes), kt_stat(with, metadata_bytes));
+}
+
+static void trim_empties_every_cache(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_64K, .limit = SZ_1M);
+	u64 fresh = kt_stat(arena, free_bytes);
+
+	cache_on_every_cpu(test, arena);
+	kt_expect_sound(test, arena);
+	KUNIT_EXPECT_GT(test, kalloc_arena_trim(arena), 0);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 0);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, free_bytes), fresh);
+}
+
+static void reset_forgets_every_cache(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
+
+	cache_on_every_cpu(test, arena);
+	kalloc_arena_reset(arena);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 0);
+	cache_on_every_cpu(test, arena);
+}
+
+static void a_blocking_call_takes_back_every_cache(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
+	size_t whole = SZ_256K - 64;
+
+	cache_on_every_cpu(test, arena);
+	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, whole, GFP_KERNEL));
+}
+
+static void an_atomic_call_takes_back_its_own_cache(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
+
+	burst(test, arena, 40, 4);
+	burst(test, arena, 400, 4);
+	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
+	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, SZ_256K - 64, GFP_ATOMIC));
+}
+
+/* What was a sixteenth of the large arena is too much for the small one. */
+static void the_budget_shrinks_with_the_arena(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K, .limit = SZ_8M);
+	void *large = kalloc(arena, KALLOC_MAX_SIZE, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, large);
+	cache_on_every_cpu(test, arena);
+	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), SZ_256K / 16);
+	kalloc_free(large);
+	kalloc_arena_set_limit(arena, 0);
+	KUNIT_ASSERT_EQ(test, kt_stat(arena, reserved_bytes), SZ_256K);
+	cache_on_every_cpu(test, arena);
+}
+
+#ifdef CONFIG_SMP
+struct calls {
+	struct task_struct *from;
+	struct cpumask to;
+};
+
+static void note_call(void *arg, const unsigned int cpu, unsigned long site, smp_call_func_t func,
+		      call_single_data_t *csd)
+{
+	struct calls *calls = arg;
+
+	/* Waking a task on another CPU is a call too, but not one that anybody waits for. */
+	if (in_task() && current == calls->from &&
+	    (csd->node.u_flags & CSD_FLAG_TYPE_MASK) == CSD_TYPE_SYNC)
+		cpumask_set_cpu(cpu, &calls->to);
+}
+
+static void failing_disturbs_only_cpus_that_cache(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
+	struct calls calls = { .from = current };
+	unsigned int cacher;
+
+	kt_need_cpus(test, 3);
+	kt_move_to(test, 1);
+	cacher = raw_smp_processor_id();
+	burst(test, arena, 64, 4);
+	kt_move_to(test, 0);
+
+	KUNIT_ASSERT_EQ(test, register_trace_csd_queue_cpu(note_call, &calls), 0);
+	cpumask_clear(&calls.to);
+	KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_256K, KT_ATOMIC));
+	KUNIT_EXPECT_TRUE(test, cpumask_empty(&calls.to));
+	KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_256K, KT_MAY_BLOCK));
+	KUNIT_EXPECT_TRUE(test, cpumask_equal(&calls.to, cpumask_of(cacher)));
+	cpumask_clear(&calls.to);
+	KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_256K, KT_MAY_BLOCK));
+	KUNIT_EXPECT_TRUE(test, cpumask_empty(&calls.to));
+	unregister_trace_csd_queue_cpu(note_call, &calls);
+	tracepoint_synchronize_unregister();
+}
+#endif
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(a_warm_cache_spares_the_lock),
+	KUNIT_CASE(no_cache_holds_nothing_and_costs_nothing),
+	KUNIT_CASE(trim_empties_every_cache),
+	KUNIT_CASE(reset_forgets_every_cache),
+	KUNIT_CASE(a_blocking_call_takes_back_every_cache),
+	KUNIT_CASE(an_atomic_call_takes_back_its_own_cache),
+	KUNIT_CASE(the_budget_shrinks_with_the_arena),
+#ifdef CONFIG_SMP
+	KUNIT_CASE(failing_disturbs_only_cpus_that_cache),
+#endif
+	{}
+};
+
+KT_SUITE(cache, cases);
