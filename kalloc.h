@@ -53,7 +53,8 @@ struct kalloc_arena;
  * @policy: a name from kalloc_policy_name(); NULL: "slab"
  * @align: alignment of every block's start and length, a power of two up to
  *	1 MiB; 0: 8. At 8, a boundary-tag policy counts its 4-byte tag in the
- *	length. From 4 KiB up, the largest block is 4 MiB less twice @align.
+ *	length. No block is larger than 4 MiB less twice @align, or three
+ *	times with KALLOC_DEBUG or KALLOC_TRACK.
  * @flags: KALLOC_* arena flags
  * @node: the NUMA node, read only with KALLOC_BIND_NODE
  *
@@ -79,7 +80,8 @@ struct kalloc_config {
  * @free_bytes: memory that is neither live nor cached and can be allocated
  * @overhead_bytes: tags, padding and other bookkeeping inside the arena's pages
  * @metadata_bytes: bookkeeping outside the arena's pages
- * @peak_used_bytes: high-water mark of @used_bytes plus @cached_bytes
+ * @peak_used_bytes: high-water mark of @used_bytes plus @cached_bytes, plus what
+ *	KALLOC_DEBUG and KALLOC_TRACK add
  * @peak_extent_bytes: high-water mark of the heap's extent, each chunk counted
  *	up to its break
  * @largest_free: a size that a quiet arena serves without growing, at most 1/8
@@ -192,7 +194,7 @@ int kalloc_arena_set_policy(struct kalloc_arena *arena, const char *policy);
  * kalloc_arena_reset() - free every block, and give back all but the reserve
  * @arena: not to be allocated from or freed to until this returns
  *
- * Context: may sleep. The time does not depend on the number of blocks.
+ * Context: may sleep. Only with KALLOC_DEBUG does it look at each block.
  */
 void kalloc_arena_reset(struct kalloc_arena *arena);
 
@@ -281,7 +283,8 @@ void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc
  * NMI also fails if the arena's lock stays busy.
  *
  * Context: any, if @gfp cannot block. Under the "slab" and "segregated" policies
- * such a call then does a bounded amount of work, zeroing aside.
+ * such a call then does a bounded amount of work, zeroing aside, except while
+ * the index is being rebuilt after damage or a change of policy.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
  */
 static __always_inline __alloc_size(2) void *kalloc(struct kalloc_arena *arena, size_t size,
@@ -325,7 +328,9 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp
  * kalloc_free() - free a block of any arena
  * @p: the block, NULL or ZERO_SIZE_PTR
  *
- * Anything else is refused, logged and counted in bad_frees.
+ * A second free and a pointer of no arena are refused, logged and counted in
+ * bad_frees. So are an interior pointer and an overwritten tag, all but a few
+ * times in ten million.
  *
  * Context: any. Under "slab" and "segregated", does a bounded amount of work.
  */

@@ -28,12 +28,14 @@ void __cold kalloc_refuse(const void *p, unsigned long caller);
 
 /*
  * Whether a realloc to @size leaves a block of @usable bytes as it is. One that
- * grows by small steps is mostly within its headroom. And where blocks are
- * @cached, a short tail is not worth a trip to the pool.
+ * grows by small steps is mostly within its headroom. And a short tail is not
+ * worth a trip past the caches, as long as the arena has room to spare.
  */
-static __always_inline bool keeps_its_tail(u32 usable, u32 size, bool cached)
+static __always_inline bool keeps_its_tail(struct kalloc_arena *arena, u32 usable, u32 size)
 {
-	return (cached && usable - size < SHORT_TAIL) || usable - size <= heap_headroom(usable);
+	return usable - size <= heap_headroom(usable) ||
+	       (usable - size < SHORT_TAIL && arena->caches.cpu &&
+		data_race(arena->pool.peak_used) < READ_ONCE(arena->limit) / 8);
 }
 
 /* Most calls never sleep, so say at once that this one may. Costs nothing unless debugging. */

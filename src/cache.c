@@ -19,7 +19,7 @@ static u32 bin_batch(const struct kalloc_cache *cache, unsigned int bin)
 	return min(cache->capacity[bin] / BATCH_DIVISOR, MAX_BATCH);
 }
 
-/* Everything from here to shed() runs in an entered cache, under the pool's lock. */
+/* From here to kalloc_cache_shed(), all runs in an entered cache, under the pool's lock. */
 
 static void bin_resize(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
 		       int blocks)

@@ -113,14 +113,19 @@ int kalloc_parse_size(const char *text, size_t *size)
 	return check_shl_overflow(value, unit ? 10 * (unit - units + 1) : 0, size) ? -ERANGE : 0;
 }
 
-static int limit_store(struct kalloc_arena *arena, const char *text)
+static int policy_store(struct kalloc_arena *arena, char *text)
+{
+	return kalloc_arena_set_policy(arena, text);
+}
+
+static int limit_store(struct kalloc_arena *arena, char *text)
 {
 	size_t limit;
 
 	return kalloc_parse_size(text, &limit) ?: kalloc_arena_set_limit(arena, limit);
 }
 
-static int fail_store(struct kalloc_arena *arena, const char *text)
+static int fail_store(struct kalloc_arena *arena, char *text)
 {
 	unsigned int nth, every = 0;
 	char *second = strpbrk(text, " \t");
@@ -133,20 +138,20 @@ static int fail_store(struct kalloc_arena *arena, const char *text)
 	return 0;
 }
 
-static int trim_store(struct kalloc_arena *arena, const char *text)
+static int trim_store(struct kalloc_arena *arena, char *text)
 {
 	kalloc_arena_trim(arena);
 	return 0;
 }
 
-static int reset_peak_store(struct kalloc_arena *arena, const char *text)
+static int reset_peak_store(struct kalloc_arena *arena, char *text)
 {
 	kalloc_arena_reset_peak(arena);
 	return 0;
 }
 
 static ssize_t write_text(struct file *file, const char __user *user, size_t len,
-			  int (*store)(struct kalloc_arena *, const char *))
+			  int (*store)(struct kalloc_arena *, char *))
 {
 	char text[KALLOC_NAME_MAX] = "";
 
@@ -157,15 +162,15 @@ static ssize_t write_text(struct file *file, const char __user *user, size_t len
 	return store(file_inode(file)->i_private, strim(text)) ?: len;
 }
 
-#define DEFINE_WRITE(name, store)							\
+#define DEFINE_WRITE(name)								\
 static ssize_t name##_write(struct file *file, const char __user *user, size_t len,	\
 			    loff_t *pos)						\
 {											\
-	return write_text(file, user, len, store);					\
+	return write_text(file, user, len, name##_store);				\
 }
 
-#define DEFINE_SETTING(name, store)							\
-DEFINE_WRITE(name, store)								\
+#define DEFINE_SETTING(name)								\
+DEFINE_WRITE(name)									\
 static int name##_open(struct inode *inode, struct file *file)				\
 {											\
 	return single_open(file, name##_show, inode->i_private);			\
@@ -176,7 +181,7 @@ static const struct file_operations name##_fops = {					\
 }
 
 #define DEFINE_ACTION(name)								\
-DEFINE_WRITE(name, name##_store)							\
+DEFINE_WRITE(name)									\
 static const struct file_operations name##_fops = { .owner = THIS_MODULE, .write = name##_write }
 
 DEFINE_SHOW_ATTRIBUTE(stats);
@@ -184,9 +189,9 @@ DEFINE_SHOW_ATTRIBUTE(check);
 DEFINE_SHOW_ATTRIBUTE(kalloc_classes);
 DEFINE_SHOW_ATTRIBUTE(kalloc_histogram);
 DEFINE_SHOW_ATTRIBUTE(kalloc_owners);
-DEFINE_SETTING(policy, kalloc_arena_set_policy);
-DEFINE_SETTING(limit, limit_store);
-DEFINE_SETTING(fail, fail_store);
+DEFINE_SETTING(policy);
+DEFINE_SETTING(limit);
+DEFINE_SETTING(fail);
 DEFINE_ACTION(trim);
 DEFINE_ACTION(reset_peak);
 

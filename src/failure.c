@@ -67,7 +67,7 @@ bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t g
 		cause = GFP;
 	} else if (size > KALLOC_MAX_SIZE) {
 		cause = SIZE;
-	} else if (!is_power_of_2(align) || align >= CHUNK_MAX) {
+	} else if (!align_is_valid(align)) {
 		cause = ALIGNMENT;
 	} else if (READ_ONCE(arena->injecting) && inject(arena)) {
 		cause = INJECTED;

@@ -8,6 +8,11 @@
 /* Flags that an arena cannot honour. */
 #define GFP_REFUSED	(__GFP_NOFAIL | GFP_ZONEMASK)
 
+static inline bool align_is_valid(size_t align)
+{
+	return is_power_of_2(align) && align < CHUNK_MAX;
+}
+
 /* False if a request is refused as it stands, or is picked by fault injection. */
 bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
 		  unsigned long caller);

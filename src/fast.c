@@ -125,7 +125,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(!is_power_of_2(align) || align >= CHUNK_MAX)) {
+	if (unlikely(!align_is_valid(align))) {
 		kalloc_admit(arena, size, align, gfp, _RET_IP_);
 		return NULL;
 	}
@@ -244,32 +244,6 @@ void kalloc_free(const void *p)
 }
 EXPORT_SYMBOL_GPL(kalloc_free);
 
-/* The usable size of the caller's @p in @arena, or 0 if it takes more than a glance to tell. */
-static __always_inline u32 usable_at_a_glance(struct kalloc_arena *arena, void *p, bool *is_slot)
-{
-	struct kalloc_chunk *chunk;
-	struct kalloc_leaf *leaf;
-	unsigned long class;
-	u32 size = 0;
-
-	preempt_disable();
-	if (pagemap_find(p, &leaf)) {
-		chunk = leaf_chunk(leaf, p);
-		class = leaf_label(leaf, p);
-		*is_slot = class;
-		if (unlikely(chunk->pool != &arena->pool))
-			size = 0;
-		else if (class)
-			size = class_has_slot(class, p) ? class_size(class) : 0;
-		else if ((unsigned long)p >= chunk->shortcut.floor)
-			size = slab_tag_usable(block_at(chunk, p));
-		if (size && unlikely(chain_holds(p)))
-			size = 0;
-	}
-	preempt_enable();
-	return size;
-}
-
 /* A slot cannot grow, so there is nothing to try but a move. */
 static noinline void *move_slot(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
 				u32 usable, unsigned long caller)
@@ -287,18 +261,44 @@ static noinline void *move_slot(struct kalloc_arena *arena, void *p, size_t size
 void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
 {
 	void *p = (void *)block;
-	bool is_slot = false;
-	u32 usable;
+	struct kalloc_chunk *chunk;
+	struct kalloc_leaf *leaf;
+	unsigned long class;
+	size_t usable;
 
 	might_grow(gfp);
-	usable = data_race(arena->class_max) ? usable_at_a_glance(arena, p, &is_slot) : 0;
-	if (size - 1 < min_t(u32, usable, KALLOC_MAX_SIZE) && keeps_its_tail(usable, size, true) &&
-	    !want_init_on_alloc(gfp)) {
-		sanitizer_alloc(p, size, usable);
-		return p;
+	preempt_disable();
+	if (unlikely(!data_race(arena->class_max)) || !pagemap_find(p, &leaf))
+		goto general;
+	chunk = leaf_chunk(leaf, p);
+	class = leaf_label(leaf, p);
+	if (unlikely(chunk->pool != &arena->pool))
+		goto general;
+	if (class) {
+		if (unlikely(!class_has_slot(class, p) || chain_holds(p)))
+			goto general;
+		usable = class_size(class);
+		if (size > usable) {
+			preempt_enable();
+			return move_slot(arena, p, size, gfp, usable, _RET_IP_);
+		}
+		if (unlikely(!size))
+			goto general;
+	} else {
+		if (unlikely((unsigned long)p < chunk->shortcut.floor))
+			goto general;
+		usable = slab_tag_usable(block_at(chunk, p));
+		if (size - 1 >= usable || !keeps_its_tail(arena, usable, size) || chain_holds(p))
+			goto general;
 	}
-	if (usable && is_slot && size > usable)
-		return move_slot(arena, p, size, gfp, usable, _RET_IP_);
+	if (want_init_on_alloc(gfp))
+		goto general;
+	preempt_enable();
+	sanitizer_alloc(p, size, usable);
+	return p;
+
+general:
+	preempt_enable();
 	return kalloc_realloc_general(arena, p, size, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_realloc);

@@ -133,7 +133,7 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first)
 int kalloc_grow(struct kalloc_arena *arena, size_t need, gfp_t gfp)
 {
 	size_t step = max3(need, READ_ONCE(arena->pool.reserved) / 4, (size_t)MIN_STEP);
-	size_t room = min_t(size_t, arena_headroom(arena), CHUNK_MAX);
+	size_t room = arena_headroom(arena);
 	long size;
 
 	if (need > room)
@@ -147,7 +147,7 @@ void kalloc_top_up(struct kalloc_arena *arena, size_t need)
 {
 	int wanted = atomic_read(&arena->wanted);
 
-	if (need > min_t(size_t, arena_headroom(arena), CHUNK_MAX))
+	if (need > arena_headroom(arena))
 		return;
 	while (wanted < need) {
 		if (atomic_try_cmpxchg(&arena->wanted, &wanted, need)) {
@@ -235,18 +235,19 @@ size_t kalloc_release_chunks(struct kalloc_arena *arena, size_t keep)
 }
 
 /* Trade empty chunks for the room to add one of @need bytes, if there are enough of them. */
-bool kalloc_make_room(struct kalloc_arena *arena, size_t need)
+void kalloc_make_room(struct kalloc_arena *arena, size_t need)
 {
 	struct kalloc_pool *pool = &arena->pool;
 	struct kalloc_chunk *chunk;
 	size_t busy = pool->reserved;
 
 	if (need > min_t(size_t, arena->limit - arena->reserve, CHUNK_MAX))
-		return false;
+		return;
 	for_each_chunk(chunk, &pool->table)
 		if (is_spare(pool, chunk))
 			busy -= chunk->size;
-	return busy <= arena->limit - need && kalloc_release_chunks(arena, arena->limit - need);
+	if (busy <= arena->limit - need)
+		kalloc_release_chunks(arena, arena->limit - need);
 }
 
 size_t kalloc_arena_trim(struct kalloc_arena *arena)

@@ -16,15 +16,15 @@ void kalloc_top_up(struct kalloc_arena *arena, size_t need);
 /* These need the pool's mutex. */
 void kalloc_settle(struct kalloc_arena *arena);
 void kalloc_reclaim(struct kalloc_arena *arena);
-bool kalloc_make_room(struct kalloc_arena *arena, size_t need);
+void kalloc_make_room(struct kalloc_arena *arena, size_t need);
 size_t kalloc_release_chunks(struct kalloc_arena *arena, size_t keep);
 
-/* What the arena may still grow by. Without the lock, an estimate. */
+/* The largest chunk that the arena may still add. Without the lock, an estimate. */
 static inline size_t arena_headroom(const struct kalloc_arena *arena)
 {
 	size_t reserved = READ_ONCE(arena->pool.reserved), limit = READ_ONCE(arena->limit);
 
-	return limit > reserved ? limit - reserved : 0;
+	return limit > reserved ? min_t(size_t, limit - reserved, CHUNK_MAX) : 0;
 }
 
 /* Whether callers that cannot grow the arena are about to run out. An estimate. */

@@ -368,6 +368,7 @@ static u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room, u32 
 		return size;
 	if (spare >= BREAK_STEP || block_end(room) < room.chunk->brk)
 		spare = grows ? min(spare, heap_headroom(size)) : 0;
+	spare = min_t(u32, spare, max_t(u32, KALLOC_MAX_SIZE, size) - size);
 	return size + round_down(spare, pool->align);
 }
 

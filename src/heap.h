@@ -46,7 +46,7 @@ static __always_inline u32 heap_put(struct kalloc_pool *pool, struct kalloc_chun
 /* The most that a block of @size is given beyond a request, when it grows in place. */
 static inline u32 heap_headroom(u32 size)
 {
-	return size < BREAK_STEP ? 0 : min_t(u32, size / 16, BREAK_STEP);
+	return size < BREAK_STEP ? 0 : size / 16;
 }
 
 /* Whether @next, the block after a used one, bears out where that one ends. */

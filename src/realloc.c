@@ -147,7 +147,7 @@ void *kalloc_realloc_general(struct kalloc_arena *arena, void *p, size_t size, g
 		kalloc_admit(arena, size, BLOCK_ALIGN, gfp, caller);
 		return NULL;
 	}
-	if (size <= live.usable && keeps_its_tail(live.usable, size, arena->caches.cpu) &&
+	if (size <= live.usable && keeps_its_tail(arena, live.usable, size) &&
 	    likely(!arena->guard && !(arena->pool.flags & KALLOC_COPY_REALLOC))) {
 		hand_over(arena, (struct kalloc_grant){ p, live.usable }, size, size, gfp, caller);
 		trace_kalloc_realloc(arena->pool.name, caller, p, p, size);

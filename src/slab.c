@@ -147,26 +147,6 @@ u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
 	return flush_blocks(pool, size + pool->overhead, head, most);
 }
 
-static struct kalloc_grant slab_alloc_op(struct kalloc_pool *pool, u32 size, u32 align)
-{
-	return slab_alloc(pool, size, align);
-}
-
-static u32 slab_free_op(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
-{
-	return slab_free(pool, chunk, p);
-}
-
-static u32 slab_roundup_op(const struct kalloc_pool *pool, u32 size)
-{
-	return slab_roundup(pool, size);
-}
-
-static u32 slab_usable_op(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
-{
-	return slab_usable(pool, chunk, p);
-}
-
 static struct kalloc_grant slab_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       void *p, u32 size)
 {
@@ -200,16 +180,13 @@ static const char *slab_inspect(struct kalloc_pool *pool, struct kalloc_block bl
 	return fault;
 }
 
+/* dispatch.h inlines round, alloc, usable and free from slab.h. */
 const struct kalloc_ops kalloc_slab_ops = {
 	.init = slab_init,
-	.round = slab_roundup_op,
 	.chunk_for = kalloc_heap_chunk_for,
 	.add_chunk = kalloc_heap_add_chunk,
 	.is_empty = kalloc_heap_is_empty,
 	.remove_chunk = kalloc_heap_remove_chunk,
-	.alloc = slab_alloc_op,
-	.usable = slab_usable_op,
-	.free = slab_free_op,
 	.resize = slab_resize,
 	.tidy = kalloc_runs_tidy,
 	.largest_free = slab_largest_free,
