@@ -8,12 +8,11 @@ obj-$(CONFIG_KALLOC_KUNIT_TEST) += kunit/
 endif
 
 # Files that never touch an arena's pages.
-checked := arena chunk class debugfs debugfs-map events failure grow helpers keys pagemap \
-	   paths policy stats
+checked := arena chunk class debugfs debugfs-map events grow keys pagemap paths policy stats
 # Files that read and write tags and links, which KASAN is told to keep everyone else from.
-unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred fast freelist guard \
-	     heap heap-check index-explicit index-implicit index-pow2 index-segregated owners \
-	     pool realloc rebuild run simple slab walk
+unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred failure fast freelist \
+	     guard heap heap-check helpers index-explicit index-implicit index-pow2 \
+	     index-segregated owners pool realloc rebuild run simple slab walk
 
 kalloc-y := entry.o $(patsubst %,src/%.o,$(checked) $(unchecked))
 

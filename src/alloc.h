@@ -34,8 +34,7 @@ void __cold kalloc_refuse(const void *p, unsigned long caller);
 static __always_inline bool keeps_its_tail(struct kalloc_arena *arena, u32 usable, u32 size)
 {
 	return usable - size <= heap_headroom(usable) ||
-	       (usable - size < SHORT_TAIL && arena->caches.cpu &&
-		data_race(arena->pool.peak_used) < READ_ONCE(arena->limit) / 8);
+	       (usable - size < SHORT_TAIL && arena->caches.cpu && arena_is_roomy(arena));
 }
 
 /* Most calls never sleep, so say at once that this one may. Costs nothing unless debugging. */

@@ -10,7 +10,7 @@
 #define BATCH_DIVISOR	4
 #define MAX_BATCH	48
 #define MAX_FILL_BYTES	SZ_64K
-#define SHED_BATCH	3
+#define SHED_BATCH	2
 #define HAND_STEPS	8
 #define HAND_PERIOD	2
 
@@ -170,15 +170,20 @@ bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *
 {
 	struct kalloc_caches *caches = cache->caches;
 	struct kalloc_pool *pool = caches->pool;
+	size_t used;
+	u32 batch;
 
 	cache->room[bin]++;
 	if (unlikely(!bin) || !pool_trylock(pool))
 		return false;
+	/* To bound the call, it flushes either another bin or a batch of its own. */
+	used = pool->now.used_blocks;
 	bin_widen(caches, cache, bin, size);
-	if (cache->room[bin] || cache->capacity[bin] >= BATCH_DIVISOR || size <= RUN_MAX) {
+	batch = used == pool->now.used_blocks ? bin_batch(cache, bin) : 0;
+	if (cache->room[bin] || batch || size <= RUN_MAX) {
 		chain_push(&cache->head[bin], p);
 		if (--cache->room[bin] < 0)
-			bin_flush(pool, cache, bin, 1 + bin_batch(cache, bin));
+			bin_flush(pool, cache, bin, 1 + batch);
 	} else if (likely(heap_put(pool, pagemap_chunk(p), p))) {
 		pool_note_freed(pool, size, 1);
 	}

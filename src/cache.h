@@ -137,9 +137,9 @@ static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bi
 
 	if (!chain_pop(&head, p))
 		return false;
+	cache->room[bin]++;
 	OPTIMIZER_HIDE_VAR(bin);
 	cache->head[bin] = head;
-	cache->room[bin]++;
 	cache->allocs++;
 	return true;
 }

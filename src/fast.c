@@ -11,6 +11,12 @@
 /* Blocks of a bulk free that are taken one by one before a run is looked for again. */
 #define SINGLES	8
 
+/*
+ * Every index here is in range by construction. Where UBSAN checks that anyway,
+ * checking it first spares the fast path the stack frame for UBSAN's call.
+ */
+#define out_of_range(i, array) (IS_ENABLED(CONFIG_UBSAN_BOUNDS) && unlikely((i) >= ARRAY_SIZE(array)))
+
 /* As hand_over(), for a fresh block of an arena without a guard. */
 static __always_inline void *prepare(void *p, size_t size, size_t usable, gfp_t gfp)
 {
@@ -49,7 +55,8 @@ static noinline void *alloc_large(struct kalloc_arena *arena, size_t size, gfp_t
 	struct kalloc_pool *pool = &arena->pool;
 	struct kalloc_cache *cache;
 
-	if (likely(cache_enter(&arena->caches, &cache))) {
+	if (block.size <= data_race(arena->caches.share) / 2 &&
+	    likely(cache_enter(&arena->caches, &cache))) {
 		unsigned long bin = large_bin_to_alloc(cache, block.size, caller);
 
 		if (bin && !bin_pop(cache, bin, &block.p))
@@ -88,17 +95,21 @@ static noinline void *alloc_other(struct kalloc_arena *arena, size_t size, gfp_t
 void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	struct kalloc_cache *cache;
+	unsigned long class;
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(size - 1 >= data_race(arena->fast_max)))
+	if (unlikely(size - 1 >= data_race(arena->fast_max)) ||
+	    out_of_range((size - 1) / BLOCK_ALIGN, kalloc_classes.of_request))
 		return alloc_other(arena, size, gfp, _RET_IP_);
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
-	if (unlikely(!bin_pop(cache, class_of(size), &p)))
+	class = class_of(size);
+	if (out_of_range(class, cache->room) || unlikely(!bin_pop(cache, class, &p)))
 		return alloc_missed(arena, size, gfp, cache, _RET_IP_);
 	cache_leave(cache);
-	sanitizer_alloc(p, size, class_size(class_of(size)));
+	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
+		sanitizer_alloc(p, size, class_size(class));
 	return p;
 }
 EXPORT_SYMBOL_GPL(__kalloc_plain);
@@ -208,7 +219,7 @@ static __always_inline void free_fast(void *p)
 	chunk = leaf_chunk(leaf, p);
 	bin = leaf_label(leaf, p);
 	if (likely(bin)) {
-		if (unlikely(!class_has_slot(bin, p)))
+		if (out_of_range(bin, kalloc_classes.slot_magic) || unlikely(!class_has_slot(bin, p)))
 			goto general;
 	} else {
 		u32 tag;
@@ -216,9 +227,12 @@ static __always_inline void free_fast(void *p)
 		if (unlikely((unsigned long)p < chunk->shortcut.floor))
 			goto general;
 		tag = tag_read(chunk, p);
-		if (unlikely(tag >= chunk->shortcut.tag_bound))
+		if (unlikely(tag >= chunk->shortcut.tag_bound) ||
+		    out_of_range(tag, kalloc_classes.of_tag))
 			return free_large(p, chunk, tag, _RET_IP_);
 		bin = kalloc_classes.of_tag[tag];
+		if (out_of_range(bin, kalloc_classes.size))
+			goto general;
 	}
 	handle = chain_handle(p);
 	if (unlikely(node_sealed(p, handle)))
@@ -229,7 +243,8 @@ static __always_inline void free_fast(void *p)
 	cache = container_of(gate, struct kalloc_cache, gate);
 	if (!bin_push(cache, bin, p, handle))
 		return free_missed(p, cache, bin, _RET_IP_);
-	sanitizer_free(p, class_size(bin));
+	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
+		sanitizer_free(p, class_size(bin));
 	cache_leave(cache);
 	return;
 
@@ -244,9 +259,9 @@ void kalloc_free(const void *p)
 }
 EXPORT_SYMBOL_GPL(kalloc_free);
 
-/* A slot cannot grow, so there is nothing to try but a move. */
-static noinline void *move_slot(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
-				u32 usable, unsigned long caller)
+/* Grow a block that cannot do so in place. */
+static noinline void *move_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				 u32 usable, unsigned long caller)
 {
 	void *copy = alloc_any(arena, size, gfp, caller);
 
@@ -256,6 +271,39 @@ static noinline void *move_slot(struct kalloc_arena *arena, void *p, size_t size
 		kalloc_free(p);
 	}
 	return copy;
+}
+
+/* Grow the live heap block @p. Its neighbours are read without the lock, as a hint. */
+static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				 struct kalloc_chunk *chunk, unsigned long caller)
+{
+	struct kalloc_block block = block_at(chunk, p), next = block_at(chunk, block_end(block));
+	u32 usable = tag_size(block.tag) - BLOCK_ALIGN, rounded;
+	struct kalloc_pool *pool = &arena->pool;
+	struct kalloc_grant grown;
+
+	if (unlikely(size > KALLOC_MAX_SIZE || gfp & GFP_REFUSED || !follows_used(next)))
+		goto general;
+	rounded = slab_roundup(pool, size);
+	if (!(next.tag & TAG_FREE) || usable + tag_size(next.tag) < rounded) {
+		/* Sliding into a free block before it costs more than a move, but saves room. */
+		if (block.tag & TAG_PREV_FREE && !arena_is_roomy(arena))
+			goto general;
+		return move_block(arena, p, size, gfp, usable, caller);
+	}
+
+	if (unlikely(!pool_trylock(pool)))
+		goto general;
+	grown = kalloc_heap_resize(pool, chunk, p, rounded, false);
+	if (likely(grown.p))
+		pool_note_used(pool, grown.size - usable, 0);
+	pool_unlock(pool, caller);
+	if (likely(grown.p)) {
+		hand_over(arena, grown, size, usable, gfp, caller);
+		return p;
+	}
+general:
+	return kalloc_realloc_general(arena, p, size, gfp, caller);
 }
 
 void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
@@ -280,18 +328,22 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size,
 		usable = class_size(class);
 		if (size > usable) {
 			preempt_enable();
-			return move_slot(arena, p, size, gfp, usable, _RET_IP_);
+			return move_block(arena, p, size, gfp, usable, _RET_IP_);
 		}
-		if (unlikely(!size))
-			goto general;
 	} else {
 		if (unlikely((unsigned long)p < chunk->shortcut.floor))
 			goto general;
 		usable = slab_tag_usable(block_at(chunk, p));
-		if (size - 1 >= usable || !keeps_its_tail(arena, usable, size) || chain_holds(p))
+		if (unlikely(!usable || chain_holds(p)))
+			goto general;
+		if (size > usable) {
+			preempt_enable();
+			return grow_block(arena, p, size, gfp, chunk, _RET_IP_);
+		}
+		if (!keeps_its_tail(arena, usable, size))
 			goto general;
 	}
-	if (want_init_on_alloc(gfp))
+	if (unlikely(!size) || want_init_on_alloc(gfp))
 		goto general;
 	preempt_enable();
 	sanitizer_alloc(p, size, usable);

@@ -27,6 +27,12 @@ static inline size_t arena_headroom(const struct kalloc_arena *arena)
 	return limit > reserved ? min_t(size_t, limit - reserved, CHUNK_MAX) : 0;
 }
 
+/* Whether a few bytes matter less than a trip to the pool. An estimate. */
+static inline bool arena_is_roomy(const struct kalloc_arena *arena)
+{
+	return data_race(arena->pool.now.used_bytes) < READ_ONCE(arena->limit) / 4;
+}
+
 /* Whether callers that cannot grow the arena are about to run out. An estimate. */
 static inline bool arena_is_low(const struct kalloc_arena *arena)
 {

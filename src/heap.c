@@ -360,7 +360,8 @@ u32 kalloc_heap_largest_block(struct kalloc_pool *pool)
  * ends just short of the break takes all up to it, or a small block would
  * settle in the gap and force the next growth to copy.
  */
-static u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room, u32 size, bool grows)
+static __always_inline u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room, u32 size,
+					bool grows)
 {
 	u32 spare = end_below_break(room) - room.p - size;
 
@@ -372,8 +373,9 @@ static u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room, u32 
 	return size + round_down(spare, pool->align);
 }
 
-struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-				       void *p, u32 usable)
+static __always_inline struct kalloc_grant resize(struct kalloc_pool *pool,
+						  struct kalloc_chunk *chunk, void *p, u32 usable,
+						  bool may_slide, const bool plain)
 {
 	struct kalloc_block prev, next, block = { chunk, p, tag_if_live(chunk, p) };
 	u32 size = usable + pool->overhead, had = tag_size(block.tag), after = 0, least = had;
@@ -386,29 +388,41 @@ struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_c
 
 	if (size > had + after) {
 		/* A block before that is large enough by itself is left to a plain move. */
-		if (!free_before(pool, block, &prev) || tag_size(prev.tag) >= size ||
+		if (!may_slide || !free_before(pool, block, &prev) || tag_size(prev.tag) >= size ||
 		    tag_size(prev.tag) + had + after < size)
 			return NO_GRANT;
-		index_remove(pool, prev, false);
+		index_remove(pool, prev, plain);
 		pool_absorb(pool, chunk, p, prev.p);
 		block.p = prev.p;
 		block.tag = (prev.tag & ~TAG_FREE) + had;
 		least = tag_size(block.tag);
 		size = max(size, least);
-	} else if (size < had && pool->flags & KALLOC_NO_SPLIT) {
+	} else if (!plain && size < had && pool->flags & KALLOC_NO_SPLIT) {
 		return NO_GRANT;
 	}
 
 	if (after)
-		block.tag += absorb(pool, next, block.p, false);
+		block.tag += absorb(pool, next, block.p, plain);
 	else
 		tag_adjust(next.p, TAG_PREV_FREE);
 	pool->now.free_bytes += had;
 	pool_reach(pool, chunk, block.p + size, size - min(size, least));
 	size = size_to_keep(pool, block, size, size > least);
 	size = split(pool, chunk, block.p, size, block_end(block), block.tag & TAG_PREV_FREE,
-		     false);
+		     plain);
 	return (struct kalloc_grant){ block.p, size - pool->overhead };
+}
+
+struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+				       void *p, u32 usable, bool may_slide)
+{
+	return resize(pool, chunk, p, usable, may_slide, true);
+}
+
+static struct kalloc_grant heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
+				       u32 usable)
+{
+	return resize(pool, chunk, p, usable, true, false);
 }
 
 /* Chunks. */
@@ -501,7 +515,7 @@ const struct kalloc_ops kalloc_heap_ops = {
 	.alloc = heap_alloc,
 	.usable = heap_usable_op,
 	.free = heap_free,
-	.resize = kalloc_heap_resize,
+	.resize = heap_resize,
 	.tidy = sweep,
 	.largest_free = heap_largest_free,
 	.relist = kalloc_heap_relist,

@@ -18,19 +18,21 @@
 
 #include "pool.h"
 
-/* Sizes here are those of whole blocks. */
+/* Sizes here are those of whole blocks, unless called usable. */
 struct kalloc_grant kalloc_heap_find(struct kalloc_pool *pool, u32 size, u32 align);
+u32 kalloc_heap_largest_block(struct kalloc_pool *pool);
+
+/* Only for a "plain" pool: the O(1) index, merging at once and cutting from the front. */
+struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+				       void *p, u32 usable, bool may_slide);
 struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 most);
 bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag);
-u32 kalloc_heap_largest_block(struct kalloc_pool *pool);
 
 /* Members of kalloc_heap_ops that the default policy shares. */
 size_t kalloc_heap_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align);
 void kalloc_heap_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
 bool kalloc_heap_is_empty(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
 void kalloc_heap_remove_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk);
-struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-				       void *p, u32 usable);
 void kalloc_heap_relist(struct kalloc_pool *pool, struct kalloc_block block);
 const char *kalloc_heap_inspect(struct kalloc_pool *pool, struct kalloc_block block,
 				struct kalloc_info *info);

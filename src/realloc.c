@@ -14,7 +14,7 @@ struct request {
 	unsigned long caller;
 };
 
-static struct kalloc_grant resize(const struct request *req, void *p, u32 usable)
+static __always_inline struct kalloc_grant resize(const struct request *req, void *p, u32 usable)
 {
 	struct kalloc_pool *pool = &req->arena->pool;
 	struct kalloc_grant block;
@@ -86,7 +86,7 @@ static void *move(const struct request *req, struct kalloc_grant block)
 static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
 			 struct kalloc_live live, unsigned long caller)
 {
-	struct request req = { arena, live, p, size, .held = live.usable, .gfp = gfp, .caller = caller };
+	struct request req = { arena, live, p, size, 0, live.usable, gfp, caller };
 	struct kalloc_grant block = { p, live.usable };
 	struct kalloc_pool *pool = &arena->pool;
 	bool copies = pool->flags & KALLOC_COPY_REALLOC;
@@ -104,7 +104,8 @@ static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t
 	if (size + arena->guard_bytes > live.usable) {
 		block = resizes ? grow(&req) : NO_GRANT;
 		if (!block.p)
-			return move(&req, get_block(arena, size, req.rounded, pool->align, gfp, caller));
+			return move(&req, get_block(arena, size, req.rounded, pool->align, gfp,
+						    caller));
 	} else {
 		if (copies) {
 			void *copy = move(&req, arena_take(arena, req.rounded, pool->align, caller));

@@ -96,16 +96,19 @@ static __always_inline void partial_remove(struct kalloc_pool *pool, unsigned in
 static noinline u32 run_create(struct kalloc_pool *pool, unsigned int class)
 {
 	void *base = kalloc_heap_find(pool, FRAME_BYTES, FRAME_BYTES).p, *p, *last;
-	u32 slots = kalloc_classes.slots[class], stride = class_stride(class);
+	size_t slots = kalloc_classes.slots[class], stride = class_stride(class);
 	struct run run;
 	u64 handle;
 
 	if (!base)
 		return 0;
 	last = base + (slots - 1) * stride;
-	for (p = base, handle = chain_handle(p); p < last; p += stride, handle += stride)
+	/* Two at a time: this loop is the longest that any call runs. */
+	for (p = base, handle = chain_handle(p); p < last; p += 2 * stride, handle += 2 * stride) {
 		node_link(p, handle, handle + stride);
-	node_link(last, handle, chain_empty());
+		node_link(p + stride, handle + stride, handle + 2 * stride);
+	}
+	node_link(last, chain_handle(last), chain_empty());
 
 	run = run_in(pagemap_chunk(base), base);
 	*run.state = (struct kalloc_run){ .free = slots };

@@ -5,7 +5,7 @@
 
 /* A batch stops early when its blocks lie scattered, to bound the time under the lock. */
 #define MAX_CUTS	6
-#define MAX_RELEASES	8
+#define MAX_RELEASES	7
 
 static void slab_init(struct kalloc_pool *pool)
 {
@@ -150,7 +150,7 @@ u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
 static struct kalloc_grant slab_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       void *p, u32 size)
 {
-	return pagemap_label(p) ? NO_GRANT : kalloc_heap_resize(pool, chunk, p, size);
+	return pagemap_label(p) ? NO_GRANT : kalloc_heap_resize(pool, chunk, p, size, true);
 }
 
 static u32 slab_largest_free(struct kalloc_pool *pool)

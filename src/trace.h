@@ -9,6 +9,7 @@
 
 #include "paths.h"
 
+/* Strings print as "%-s": with options/hash-ptr off, Linux 6.1 leaves out a plain "%s". */
 #define assign_arena(name) strscpy(__get_str(arena), name, __get_dynamic_array_len(arena))
 
 /* A block is traced after it is allocated and before it is freed, so events never cross. */
@@ -23,7 +24,7 @@ DECLARE_EVENT_CLASS(kalloc_block,
 				   __entry->call_site = caller;
 				   __entry->ptr = ptr;
 				   __entry->size = size;),
-		    TP_printk("arena=%s call_site=%pS ptr=%p size=%zu", __get_str(arena),
+		    TP_printk("arena=%-s call_site=%pS ptr=%p size=%zu", __get_str(arena),
 			      (void *)__entry->call_site, __entry->ptr, __entry->size));
 
 /* size: as asked for */
@@ -51,7 +52,7 @@ TRACE_EVENT(kalloc_realloc,
 			   __entry->old = old;
 			   __entry->ptr = ptr;
 			   __entry->size = size;),
-	    TP_printk("arena=%s call_site=%pS old=%p ptr=%p size=%zu", __get_str(arena),
+	    TP_printk("arena=%-s call_site=%pS old=%p ptr=%p size=%zu", __get_str(arena),
 		      (void *)__entry->call_site, __entry->old, __entry->ptr, __entry->size));
 
 TRACE_EVENT(kalloc_fail,
@@ -65,7 +66,7 @@ TRACE_EVENT(kalloc_fail,
 			   __entry->call_site = caller;
 			   __entry->size = size;
 			   strscpy(__entry->cause, cause, sizeof(__entry->cause));),
-	    TP_printk("arena=%s call_site=%pS size=%zu cause=%s", __get_str(arena),
+	    TP_printk("arena=%-s call_site=%pS size=%zu cause=%-s", __get_str(arena),
 		      (void *)__entry->call_site, __entry->size, __entry->cause));
 
 /* Every block goes at once: the arena is reset or destroyed. */
@@ -74,7 +75,7 @@ TRACE_EVENT(kalloc_reset,
 	    TP_ARGS(arena),
 	    TP_STRUCT__entry(__string(arena, arena)),
 	    TP_fast_assign(assign_arena(arena);),
-	    TP_printk("arena=%s", __get_str(arena)));
+	    TP_printk("arena=%-s", __get_str(arena)));
 
 DECLARE_EVENT_CLASS(kalloc_chunk,
 		    TP_PROTO(const char *arena, size_t bytes, size_t reserved),
@@ -85,7 +86,7 @@ DECLARE_EVENT_CLASS(kalloc_chunk,
 		    TP_fast_assign(assign_arena(arena);
 				   __entry->bytes = bytes;
 				   __entry->reserved = reserved;),
-		    TP_printk("arena=%s bytes=%zu reserved=%zu", __get_str(arena), __entry->bytes,
+		    TP_printk("arena=%-s bytes=%zu reserved=%zu", __get_str(arena), __entry->bytes,
 			      __entry->reserved));
 
 DEFINE_EVENT(kalloc_chunk, kalloc_grow,
