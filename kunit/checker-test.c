@@ -82,7 +82,7 @@ static void *flip_run_sum(struct row *row)
 {
 	void *run = PTR_ALIGN_DOWN(row->block[0], FRAME_BYTES);
 
-	kt_flip(run + RUN_BYTES);
+	kt_flip(run + RUN_BYTES + sizeof(u16));
 	return run;
 }
 
