@@ -42,7 +42,7 @@ struct kalloc_cache {
 	u8 large_turn;
 	u8 nr_classes;			/* that have a bin */
 	bool tight;			/* the last miss found no capacity to spare */
-	int room[NR_BINS];		/* capacity less contents, in blocks */
+	int room[CLASS_TABLE];		/* capacity less contents, in blocks */
 	u16 capacity[NR_BINS];
 	bool missed[NR_BINS];		/* since the hand last passed */
 	u64 head[];
@@ -137,7 +137,7 @@ static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bi
 
 	if (!chain_pop(&head, p))
 		return false;
-	cache->room[bin]++;
+	ENTRY_OF(cache->room, bin)++;
 	OPTIMIZER_HIDE_VAR(bin);
 	cache->head[bin] = head;
 	cache->allocs++;
@@ -148,7 +148,7 @@ static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bi
 static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, void *p,
 				     u64 handle)
 {
-	if (unlikely(--cache->room[bin] < 0))
+	if (unlikely(--ENTRY_OF(cache->room, bin) < 0))
 		return false;
 	node_link(p, handle, cache->head[bin]);
 	OPTIMIZER_HIDE_VAR(bin);

@@ -14,17 +14,29 @@
 #define CLASS_MAX	SZ_8K
 #define CLASS_STEPS	16
 #define NR_CLASSES	112
+#define CLASS_TABLE	128	/* NR_CLASSES and a few, rounded up for ENTRY_OF() */
 #define RUN_MAX		128
 #define NR_RUN_CLASSES	(RUN_MAX / BLOCK_ALIGN)
 #define RUN_BYTES	(FRAME_BYTES - BLOCK_ALIGN)	/* the part of a run that is slots */
+
+/*
+ * An entry of a table whose length is a power of two. The fast paths' indexes are
+ * in range by construction. Where the kernel has bounds checked all the same, a
+ * mask keeps the access inside the table without a branch and a stack frame.
+ */
+#ifdef CONFIG_UBSAN_BOUNDS
+#define ENTRY_OF(table, i)	(table)[(i) & (ARRAY_SIZE(table) - 1)]
+#else
+#define ENTRY_OF(table, i)	(table)[i]
+#endif
 
 /* Above the tag of every heap block whose usable size is at most @size. */
 #define CLASS_TAG_BOUND(size)	((size) + 2 * BLOCK_ALIGN)
 
 struct kalloc_classes {
 	u8 of_request[CLASS_MAX / BLOCK_ALIGN];		/* by (size - 1) / 8 */
-	u8 of_tag[CLASS_TAG_BOUND(CLASS_MAX)];		/* of a used heap block of just that size */
-	u16 size[NR_CLASSES];
+	u8 of_tag[2 * CLASS_MAX];			/* of a used heap block of just that size */
+	u16 size[CLASS_TABLE];
 	u32 slot_magic[NR_RUN_CLASSES], slot_bound[NR_RUN_CLASSES];
 	u8 slots[NR_RUN_CLASSES];
 };
@@ -36,12 +48,12 @@ void kalloc_classes_init(void);
 /* @size is 1 to CLASS_MAX. */
 static __always_inline unsigned long class_of(size_t size)
 {
-	return kalloc_classes.of_request[(size - 1) / BLOCK_ALIGN];
+	return ENTRY_OF(kalloc_classes.of_request, (size - 1) / BLOCK_ALIGN);
 }
 
 static __always_inline u32 class_size(unsigned long class)
 {
-	return kalloc_classes.size[class];
+	return ENTRY_OF(kalloc_classes.size, class);
 }
 
 static inline u32 class_stride(unsigned long class)
@@ -58,7 +70,8 @@ static __always_inline bool class_has_slot(unsigned long class, const void *p)
 {
 	u32 offset = (unsigned long)p % FRAME_BYTES;
 
-	return offset * kalloc_classes.slot_magic[class] < kalloc_classes.slot_bound[class];
+	return offset * ENTRY_OF(kalloc_classes.slot_magic, class) <
+	       ENTRY_OF(kalloc_classes.slot_bound, class);
 }
 
 #endif /* _KALLOC_CLASS_H */

@@ -11,12 +11,6 @@
 /* Blocks of a bulk free that are taken one by one before a run is looked for again. */
 #define SINGLES	8
 
-/*
- * Every index here is in range by construction. Where UBSAN checks that anyway,
- * checking it first spares the fast path the stack frame for UBSAN's call.
- */
-#define out_of_range(i, array) (IS_ENABLED(CONFIG_UBSAN_BOUNDS) && unlikely((i) >= ARRAY_SIZE(array)))
-
 /* As hand_over(), for a fresh block of an arena without a guard. */
 static __always_inline void *prepare(void *p, size_t size, size_t usable, gfp_t gfp)
 {
@@ -99,17 +93,15 @@ void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(size - 1 >= data_race(arena->fast_max)) ||
-	    out_of_range((size - 1) / BLOCK_ALIGN, kalloc_classes.of_request))
+	if (unlikely(size - 1 >= data_race(arena->fast_max)))
 		return alloc_other(arena, size, gfp, _RET_IP_);
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
 	class = class_of(size);
-	if (out_of_range(class, cache->room) || unlikely(!bin_pop(cache, class, &p)))
+	if (unlikely(!bin_pop(cache, class, &p)))
 		return alloc_missed(arena, size, gfp, cache, _RET_IP_);
 	cache_leave(cache);
-	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
-		sanitizer_alloc(p, size, class_size(class));
+	sanitizer_alloc(p, size, class_size(class));
 	return p;
 }
 EXPORT_SYMBOL_GPL(__kalloc_plain);
@@ -219,7 +211,7 @@ static __always_inline void free_fast(void *p)
 	chunk = leaf_chunk(leaf, p);
 	bin = leaf_label(leaf, p);
 	if (likely(bin)) {
-		if (out_of_range(bin, kalloc_classes.slot_magic) || unlikely(!class_has_slot(bin, p)))
+		if (unlikely(!class_has_slot(bin, p)))
 			goto general;
 	} else {
 		u32 tag;
@@ -227,12 +219,9 @@ static __always_inline void free_fast(void *p)
 		if (unlikely((unsigned long)p < chunk->shortcut.floor))
 			goto general;
 		tag = tag_read(chunk, p);
-		if (unlikely(tag >= chunk->shortcut.tag_bound) ||
-		    out_of_range(tag, kalloc_classes.of_tag))
+		if (unlikely(tag >= chunk->shortcut.tag_bound))
 			return free_large(p, chunk, tag, _RET_IP_);
-		bin = kalloc_classes.of_tag[tag];
-		if (out_of_range(bin, kalloc_classes.size))
-			goto general;
+		bin = ENTRY_OF(kalloc_classes.of_tag, tag);
 	}
 	handle = chain_handle(p);
 	if (unlikely(node_sealed(p, handle)))
@@ -243,8 +232,7 @@ static __always_inline void free_fast(void *p)
 	cache = container_of(gate, struct kalloc_cache, gate);
 	if (!bin_push(cache, bin, p, handle))
 		return free_missed(p, cache, bin, _RET_IP_);
-	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
-		sanitizer_free(p, class_size(bin));
+	sanitizer_free(p, class_size(bin));
 	cache_leave(cache);
 	return;
 
