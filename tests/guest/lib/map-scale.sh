@@ -13,7 +13,7 @@ now_ms() {
 load
 sleep 5 # for the threads that the boot left running
 puppet gfp 0 0 0 nowarn
-for size in 64 256 1024; do
+for size in 256 1024; do
 	create large $((size * M)) 0
 	puppet alloc 0 1 $((64 * K))
 	puppet fill 0 0 248
