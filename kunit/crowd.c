@@ -68,9 +68,9 @@ static int work(void *arg)
 			open_and_free(crowd, parcel);
 			parcel = NULL;
 		}
-		/* Let in the others that share this CPU. */
-		if (n % 64 == 0)
-			usleep_range(10, 20);
+		/* Let in the others that share this CPU; and do not starve a slow meddler. */
+		if (n % 64 == 0 || n >= crowd->blocks)
+			usleep_range(500, 1000);
 	}
 	open_and_free(crowd, parcel);
 	kthread_complete_and_exit(&crowd->done, 0);
