@@ -49,7 +49,7 @@ typedef long long s64;
 #define ____cacheline_aligned_in_smp ____cacheline_aligned
 #define likely(x)		__builtin_expect(!!(x), 1)
 #define unlikely(x)		__builtin_expect(!!(x), 0)
-#define static_assert(x, ...)	_Static_assert(x, #x)
+#define static_assert(x, ...)	extern char host_static_assert[(x) ? 1 : -1] __maybe_unused
 #define BUILD_BUG_ON(x)		static_assert(!(x))
 #define OPTIMIZER_HIDE_VAR(x)	asm("" : "+r" (x))
 #define _RET_IP_		((unsigned long)__builtin_return_address(0))
