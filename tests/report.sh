@@ -25,9 +25,9 @@ says() {
 trace="$SCRATCH/<i>\$a\$ & b.rep"
 cp tests/record/leaky.rep "$trace"
 reserve=$(report TRACE="$trace" HEADROOM=50 | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
-peak=$(head -n 1 "$trace")
-check "the reserve is the peak, the headroom and a little more" \
-	test $((reserve * 1024 > peak * 3 / 2 && reserve * 1024 < peak * 2)) = 1
+least=$(text | sed -nE 's/.* Smallest arena( found)? ([0-9]+) KiB .*/\2/p')
+check "the smallest arena holds the peak" test $((least * 1024)) -ge "$(head -n 1 "$trace")"
+equal "the reserve is that and the headroom, in pages" $(((least * 3 + 7) / 8 * 4)) "$reserve"
 says "the page gives it" "Recommended reserve $reserve KiB"
 says "and the operations" "^ $(sed -n '3s/...$/,&/p' "$trace") operations"
 for policy in slab bump implicit-best explicit-lifo segregated buddy kmalloc; do

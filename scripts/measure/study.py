@@ -82,7 +82,9 @@ def study(path: Path, options: Options, headroom: int, patient: bool) -> Study:
     if loaded.error:
         raise Failure(f"{path}: {loaded.error}")
 
-    slow = [policy for policy, reply in tries.by_policy().items() if "out of time" in reply.error]
+    # The first policy stays, since the reserve is for it.
+    slow = [policy for policy, reply in list(tries.by_policy().items())[1:]
+            if "out of time" in reply.error]
     policies = ",".join(policy for policy in tries.by_policy() if policy not in slow)
     (*outcomes, kmalloc), _ = replay([path], replace(
         options, policies=policies or options.policies, fit="no", samples=SAMPLES, map=True))
