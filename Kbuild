@@ -10,9 +10,10 @@ endif
 # Files that never touch an arena's pages.
 checked := arena chunk class debugfs debugfs-map events grow keys pagemap paths policy stats
 # Files that read and write tags and links, which KASAN is told to keep everyone else from.
-unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred failure fast freelist \
-	     guard heap heap-check helpers index-explicit index-implicit index-pow2 \
-	     index-segregated owners pool realloc rebuild run simple slab walk
+unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred failure fast-alloc \
+	     fast-free fast-realloc freelist guard heap heap-check helpers index-explicit \
+	     index-implicit index-pow2 index-segregated owners pool realloc rebuild run simple \
+	     slab walk
 
 kalloc-y := entry.o $(patsubst %,src/%.o,$(checked) $(unchecked))
 

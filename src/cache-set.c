@@ -6,7 +6,6 @@
 
 #include "cache.h"
 
-#define MAX_SHARE	SZ_4M
 #define MAX_LARGE	(MAX_SHARE / 2)
 
 static size_t cache_bytes(const struct kalloc_caches *caches)

@@ -3,11 +3,8 @@
 #include "cache.h"
 #include "slab.h"
 
-/* With MAX_SHARE, this bounds the work of emptying a cache, whatever the arena's size. */
-#define MAX_CAPACITY	512
-
 /* A miss moves one block and this fraction of the capacity. */
-#define BATCH_DIVISOR	4
+#define BATCH_DIVISOR	3
 #define MAX_BATCH	48
 #define MAX_FILL_BYTES	SZ_64K
 #define SHED_BATCH	2
@@ -64,28 +61,40 @@ static void bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache,
 	bin_resize(caches, cache, bin, -min(want, cache->room[bin]));
 }
 
-/*
- * Find capacity for a bin that needs it. A hand goes round the bins and halves
- * the first that has not missed since it last passed, so capacity drifts to
- * where it saves the most trips to the pool.
- */
-static noinline void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
+/* Move the hand to the next bin that has capacity, which owes half of it unless it has missed. */
+static void turn_hand(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
 	unsigned int bin = cache->hand, steps;
 
-	kalloc_caches_rebudget(caches);
 	for (steps = 0; steps < HAND_STEPS; steps++) {
-		if (++bin == caches->nr_bins)
+		if (++bin == caches->nr_bins) {
 			bin = 1;
-		if (!cache->capacity[bin])
-			continue;
-		if (!cache->missed[bin])
-			bin_shrink(caches, cache, bin, DIV_ROUND_UP(cache->capacity[bin], 2),
-				   SHED_BATCH);
-		cache->missed[bin] = false;
-		break;
+			kalloc_caches_rebudget(caches);
+		}
+		if (cache->capacity[bin])
+			break;
 	}
 	cache->hand = bin;
+	cache->owed = cache->missed[bin] ? 0 : DIV_ROUND_UP(cache->capacity[bin], 2);
+	cache->missed[bin] = false;
+}
+
+/*
+ * Find capacity for a bin that needs it. A hand goes round the bins and halves
+ * those that have not missed since it last passed, a little in each call, so
+ * capacity drifts to where it saves the most trips to the pool.
+ */
+static noinline void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
+{
+	int capacity;
+
+	if (!cache->owed || cache->missed[cache->hand] || !cache->capacity[cache->hand])
+		turn_hand(caches, cache);
+	if (!cache->owed)
+		return;
+	capacity = cache->capacity[cache->hand];
+	bin_shrink(caches, cache, cache->hand, min_t(int, cache->owed, capacity), SHED_BATCH);
+	cache->owed -= capacity - cache->capacity[cache->hand];
 }
 
 static noinline void bin_double(struct kalloc_cache *cache, unsigned int bin, long size, long spare)
@@ -199,11 +208,8 @@ static __always_inline unsigned int bin_of(const struct kalloc_cache *cache, u32
 	return large_bin(cache, size);
 }
 
-/*
- * A large size has no bin. If it was asked for just before, it takes the next
- * large bin in turn, unless that has been used since its last turn.
- */
-void kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller)
+/* A large size that keeps being asked for takes the next large bin in turn, if that is idle. */
+static void adopt(struct kalloc_cache *cache, u32 size, unsigned long caller)
 {
 	unsigned int slot = cache->large_turn++ % NR_LARGE_BINS, bin = NR_CLASSES + slot;
 
@@ -216,6 +222,21 @@ void kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long call
 		cache->large_size[slot] = size;
 }
 
+/* A block of a large @size that is in demand, from its bin if it has one yet. */
+void *kalloc_cache_refill_large(struct kalloc_cache *cache, u32 size, unsigned long caller)
+{
+	unsigned long bin = large_bin(cache, size);
+	void *p;
+
+	if (!bin) {
+		if (size <= data_race(cache->caches->share) / 2)
+			adopt(cache, size, caller);
+		return NULL;
+	}
+	cache->large_used[bin - NR_CLASSES] = true;
+	return bin_pop(cache, bin, &p) ? p : kalloc_cache_refill(cache, bin, size, caller);
+}
+
 /* @size is rounded up, and no more than caches->max_size. */
 void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsigned long caller)
 {
@@ -225,15 +246,16 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsi
 
 	if (!cache_enter(caches, &cache))
 		return NULL;
-	bin = size <= CLASS_MAX ? class_of(size) : large_bin_to_alloc(cache, size, caller);
-	if (!bin) {
-		/* The pool's job. */
-	} else if (size <= RUN_MAX ? slab_uses_runs(size, align) : align == caches->pool->align) {
-		if (!bin_pop(cache, bin, &p))
-			p = kalloc_cache_refill(cache, bin, size, caller);
-	} else if (IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align)) {
+	bin = bin_of(cache, size);
+	if (size <= RUN_MAX ? !slab_uses_runs(size, align) : align != caches->pool->align) {
 		/* A refill would not have the alignment, but a block just freed may. */
-		bin_pop(cache, bin, &p);
+		if (IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align))
+			bin_pop(cache, bin, &p);
+	} else if (size > CLASS_MAX) {
+		if (bin || large_asked_again(cache, size))
+			p = kalloc_cache_refill_large(cache, size, caller);
+	} else if (!bin_pop(cache, bin, &p)) {
+		p = kalloc_cache_refill(cache, bin, size, caller);
 	}
 	cache_leave(cache);
 	return p;

@@ -19,11 +19,14 @@
 #include "chain.h"
 #include "pool.h"
 
+#define LARGER_CLASSES	2
 #define NR_LARGE_BINS	4
 #define NR_BINS		(NR_CLASSES + NR_LARGE_BINS)
 
-/* Enough to empty any cache; the bound holds even if interrupts keep refilling it. */
-#define MAX_SPILLS	4096
+/* These bound the work of emptying a cache, whatever the arena's size. */
+#define MAX_CAPACITY	512
+#define MAX_SHARE	SZ_4M
+#define MAX_SPILLS	(MAX_SHARE / RUN_MAX)
 
 struct kalloc_gate {
 	enum { GATE_OPEN, GATE_SHUT } state;
@@ -31,7 +34,7 @@ struct kalloc_gate {
 
 struct kalloc_cache {
 	struct kalloc_gate gate;
-	u32 hand;			/* the bin that is next to be asked for capacity */
+	u16 hand, owed;			/* the bin that is being asked for capacity, and how much */
 	u64 allocs;
 	u32 starved;			/* misses that found no capacity to spare */
 	struct kalloc_caches *caches;
@@ -79,10 +82,10 @@ void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 siz
 			  unsigned long caller);
 bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
 			   unsigned long caller);
-void kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller);
+void *kalloc_cache_refill_large(struct kalloc_cache *cache, u32 size, unsigned long caller);
 bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller);
 
-/* Under the pool's lock, when the arena's size has changed or a bin is starved. */
+/* Under the pool's lock, when the arena's size has changed, and now and then for CPUs' sake. */
 void kalloc_caches_rebudget(struct kalloc_caches *caches);
 
 /* These need the pool's mutex. */
@@ -162,10 +165,14 @@ static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long b
  */
 static __always_inline bool bin_pop_larger(struct kalloc_cache *cache, unsigned long *bin, void **p)
 {
-	static_assert(CLASS_STEPS == 2 * 8);
-	if (!cache->tight || *bin < NR_RUN_CLASSES || *bin + 2 >= cache->nr_classes)
+	unsigned long last = *bin + LARGER_CLASSES;
+
+	if (!cache->tight || *bin < NR_RUN_CLASSES || last >= cache->nr_classes)
 		return false;
-	return bin_pop(cache, ++*bin, p) || bin_pop(cache, ++*bin, p);
+	while (++*bin <= last)
+		if (cache->head[*bin] != chain_empty())
+			return bin_pop(cache, *bin, p);
+	return false;
 }
 
 /* The large bin that holds blocks of @size, or 0. */
@@ -178,20 +185,14 @@ static __always_inline unsigned long large_bin(const struct kalloc_cache *cache,
 	       cache->large_size[3] == size ? NR_CLASSES + 3 : 0;
 }
 
-/* The same, for an allocation, which is how a size earns and keeps a bin. */
-static __always_inline unsigned long large_bin_to_alloc(struct kalloc_cache *cache, u32 size,
-							unsigned long caller)
+/* Whether a large size that has no bin was asked for just before. Notes it if not. */
+static __always_inline bool large_asked_again(struct kalloc_cache *cache, u32 size)
 {
-	unsigned long bin = large_bin(cache, size);
 	u32 *seen = &cache->large_seen[hash_32(size, ilog2(NR_LARGE_BINS))];
+	bool again = *seen == size;
 
-	if (bin)
-		cache->large_used[bin - NR_CLASSES] = true;
-	else if (*seen == size)
-		kalloc_cache_adopt(cache, size, caller);
-	else
-		*seen = size;
-	return bin;
+	*seen = size;
+	return again;
 }
 
 static inline int bin_count(const struct kalloc_cache *cache, unsigned int bin)

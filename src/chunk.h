@@ -21,7 +21,7 @@
 #define TABLE_MAX	((1U << (32 - SLOT_SHIFT)) - 1)
 #define ARENA_MAX	((u64)TABLE_MAX * REF_UNIT << SLOT_SHIFT)
 
-/* All that the fast path of a free needs, beside the page map; see fast.c. */
+/* All that the fast path of a free needs, beside the page map; see fast-free.c. */
 struct kalloc_shortcut {
 	struct kalloc_gate __percpu *gate;
 	unsigned long floor;	/* no tag is read for an address below this */
