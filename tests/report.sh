@@ -27,7 +27,7 @@ cp tests/record/leaky.rep "$trace"
 reserve=$(report TRACE="$trace" HEADROOM=50 | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
 least=$(text | sed -nE 's/.* Smallest arena( found)? ([0-9]+) KiB .*/\2/p')
 check "the smallest arena holds the peak" test $((least * 1024)) -ge "$(head -n 1 "$trace")"
-equal "the reserve is that and the headroom, in pages" $(((least * 3 + 7) / 8 * 4)) "$reserve"
+equal "the reserve is that and the headroom, in pages" $((4 * ((least * 3 + 7) / 8))) "$reserve"
 says "the page gives it" "Recommended reserve $reserve KiB"
 says "and the operations" "^ $(sed -n '3s/...$/,&/p' "$trace") operations"
 for policy in slab bump implicit-best explicit-lifo segregated buddy kmalloc; do
