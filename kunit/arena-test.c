@@ -91,7 +91,7 @@ static void a_numbered_name_avoids_those_taken(struct kunit *test)
 	char name[KALLOC_NAME_MAX];
 	unsigned int n;
 
-	KUNIT_ASSERT_EQ(test, sscanf(first->pool.name, "arena-%u", &n), 1);
+	KUNIT_ASSERT_EQ(test, kstrtouint(first->pool.name + strlen("arena-"), 10, &n), 0);
 	snprintf(name, sizeof(name), "arena-%u", n + 1);
 	taker = kalloc_arena_create(name, &one_page);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, taker);

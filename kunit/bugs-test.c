@@ -281,11 +281,15 @@ static void an_overwritten_tag_of_a_free_block(struct kunit *test)
 	end_scene(scene);
 }
 
+static bool has_links(struct kunit *test)
+{
+	return !kt_policy_is(test, "bump") &&
+	       !str_has_prefix(kt_config(test, 0, 0).policy, "implicit");
+}
+
 static void an_overwritten_link(struct kunit *test)
 {
 	struct scene *scene = new_scene(test);
-	bool has_links = !kt_policy_is(test, "bump") &&
-			 !str_has_prefix(scene->arena->policy->name, "implicit");
 	unsigned int i;
 
 	for (i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
@@ -295,30 +299,33 @@ static void an_overwritten_link(struct kunit *test)
 			kalloc_arena_trim(scene->arena);
 		/* With a pointer to a live block, as a use after free might store. */
 		kt_copy(scene->victim, &scene->block[0], sizeof(void *));
-		if (has_links)
+		if (has_links(test))
 			meet_damage(scene);
 		else
 			end_unharmed(scene);
 	}
 }
 
-static void links_hold_no_address(struct kunit *test)
+/* Neither a neighbour's address nor its ref, on either side. */
+static void links_are_encoded(struct kunit *test)
 {
 	struct scene *scene = new_scene(test);
-	unsigned int i, word;
+	struct kalloc_chunk *chunk = kalloc_table_next(&scene->arena->pool.table, 0);
+	unsigned int i, other;
+	union {
+		void *address;
+		u32 ref;
+	} link;
 
 	for (i = 0; i < ARRAY_SIZE(sizes); i++) {
 		set_scene(scene, sizes[i]);
 		kalloc_free(scene->block[1]);
 		kalloc_free(scene->victim);
 		kalloc_free(scene->block[5]);
-		for (word = 0; word < 2; word++) {
-			void *link;
-
-			kt_copy(&link, scene->victim + word * sizeof(link), sizeof(link));
-			KUNIT_EXPECT_NOT_NULL(test, link);
-			KUNIT_EXPECT_GE(test, abs(link - scene->block[1]), 64);
-			KUNIT_EXPECT_GE(test, abs(link - scene->block[5]), 64);
+		kt_copy(&link, scene->victim, sizeof(link));
+		for (other = 1; other <= 5; other += 4) {
+			KUNIT_EXPECT_PTR_NE(test, link.address, scene->block[other]);
+			KUNIT_EXPECT_NE(test, link.ref, chunk_ref(chunk, scene->block[other]));
 		}
 	}
 }
@@ -346,7 +353,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_live_block, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_free_block, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
-	KUNIT_CASE_PARAM(links_hold_no_address, kt_policies),
+	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),
 	KUNIT_CASE(reports_are_rate_limited_but_all_counted),
 	{}
 };

@@ -41,8 +41,12 @@ static void set_until_the_end(struct kunit *test, const char *injector, const ch
 	memcpy(setting->variable, value, size);
 }
 
-#define set(test, injector, name, type, value) \
-	set_until_the_end(test, injector, name, &(type){ value }, sizeof(type))
+#define set(test, injector, name, type, value)						\
+	do {										\
+		type __value = (value);							\
+											\
+		set_until_the_end(test, injector, name, &__value, sizeof(__value));	\
+	} while (0)
 
 static void let_any_allocation_fail(struct kunit *test)
 {

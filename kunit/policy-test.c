@@ -19,22 +19,36 @@ static const struct kt_step holes[] = {
 	{}
 };
 
-#define PICKS(policy, layout) { policy, policy, FRONT, holes, { { 'n', 180, layout } } }
-
 static const struct kt_step four[] = {
 	{ 'a', 100 }, { 'b', 100 }, { 'c', 100 }, { 'd', 100, "a104 b104 c104 d104 _" },
 	{}
 };
 
 static const struct kt_script scripts[] = {
-	PICKS("implicit-first", "_104 u16 n184 _216 v16 _208 w16 _600 x16 _240 y16 _504 z63384"),
-	PICKS("implicit-next", "_104 u16 _400 v16 _208 w16 _600 x16 _240 y16 n184 _320 z63384"),
-	PICKS("implicit-best", "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384"),
-	PICKS("explicit-lifo", "_104 u16 _400 v16 _208 w16 n184 _416 x16 _240 y16 _504 z63384"),
-	PICKS("explicit-address", "_104 u16 n184 _216 v16 _208 w16 _600 x16 _240 y16 _504 z63384"),
-	PICKS("explicit-best", "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384"),
-	PICKS("segregated-pow2", "_104 u16 _400 v16 _208 w16 _600 x16 n184 _56 y16 _504 z63384"),
-	PICKS("segregated", "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384"),
+	{ "implicit-first", "implicit-first", FRONT, holes, {
+		{ 'n', 180, "_104 u16 n184 _216 v16 _208 w16 _600 x16 _240 y16 _504 z63384" },
+	} },
+	{ "implicit-next", "implicit-next", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 _208 w16 _600 x16 _240 y16 n184 _320 z63384" },
+	} },
+	{ "implicit-best", "implicit-best", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384" },
+	} },
+	{ "explicit-lifo", "explicit-lifo", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 _208 w16 n184 _416 x16 _240 y16 _504 z63384" },
+	} },
+	{ "explicit-address", "explicit-address", FRONT, holes, {
+		{ 'n', 180, "_104 u16 n184 _216 v16 _208 w16 _600 x16 _240 y16 _504 z63384" },
+	} },
+	{ "explicit-best", "explicit-best", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384" },
+	} },
+	{ "segregated-pow2", "segregated-pow2", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 _208 w16 _600 x16 n184 _56 y16 _504 z63384" },
+	} },
+	{ "segregated", "segregated", FRONT, holes, {
+		{ 'n', 180, "_104 u16 _400 v16 n184 _24 w16 _600 x16 _240 y16 _504 z63384" },
+	} },
 
 	{ "next fit wraps round", "implicit-next", FRONT, four, {
 		{ 'a', 0 },
