@@ -27,19 +27,26 @@ inject fail_page_alloc probability=0
 check "it is served once there are such pages" probe hold 1 40000
 check "no block was harmed" probe release
 
-# Each allocation that growth makes fails in turn. The last scan finds what that leaks.
+# grow_failing N: fails the Nth allocation from here on. Succeeds if growth makes that many.
+grow_failing() (
+	exec 3>/sys/module/kalloc_probe/parameters/do 4<>/proc/self/fail-nth 2>/dev/null
+	echo "$1" >&4
+	echo hold 1 60000 >&3
+	read -r left <&4
+	[ "$left" = 0 ]
+)
+
+# The first is the write's own. The last scan finds what the others leak.
 inject failslab
 inject fail_page_alloc min-order=0
-for nth in 1 2 3 4 5 6 7 8; do
-	load reserve=0 limit=1M
-	(echo $nth >/proc/self/fail-nth && probe hold 1 60000) 2>/dev/null
-	outcomes="$outcomes $(field failures)"
-	probe hold 1 60000 && [ "$(cat $DEFAULT/check)" = ok ] || broken="$broken $nth"
+nth=2
+while load reserve=0 limit=1M && grow_failing $nth && [ $nth -lt 20 ]; do
+	[ "$(field live_blocks) $(field chunks) $(cat $DEFAULT/check)" = "1 1 ok" ] ||
+		broken="$broken $nth"
+	nth=$((nth + 1))
 done
-holds "failing the Nth allocation fails growth in several places" \
-	"$(echo "$outcomes" | tr -cd 1 | wc -c)" -ge 4
-equal "until N is past the last" 0 "${outcomes##* }"
-equal "the arena works after each" "" "$broken"
+holds "growth's allocations fail in turn" $nth -ge 6
+equal "and each time a second try succeeds" "" "$broken"
 
 # An object is reported once it is 5 s old and has not changed between two scans.
 load
