@@ -30,7 +30,7 @@ static void cache_on_every_cpu(struct kunit *test, struct kalloc_arena *arena)
 			KUNIT_ASSERT_LE(test, kt_stat(arena, cached_bytes),
 					kt_stat(arena, reserved_bytes) / 16);
 		}
-		/* The large sizes may have had the arena take its caches back. */
+		/* In a small arena the large sizes can leave the cache empty. */
 		burst(test, arena, 64, 2);
 	}
 	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
