@@ -8,7 +8,7 @@ obj-$(CONFIG_KALLOC_KUNIT_TEST) += kunit/
 endif
 
 # Files that never touch an arena's pages.
-checked := arena chunk class debugfs debugfs-map events grow keys pagemap paths policy stats
+checked := arena chunk class debugfs debugfs-map events grow keys pagemap paths policy size stats
 # Files that read and write tags and links, which KASAN is told to keep everyone else from.
 unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred failure fast-alloc \
 	     fast-free fast-realloc freelist guard heap heap-check helpers index-explicit \

@@ -4,6 +4,7 @@
 
 #include "src/debugfs.h"
 #include "src/events.h"
+#include "src/size.h"
 
 #define CREATE_TRACE_POINTS
 #include "src/trace.h"

@@ -337,7 +337,7 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp
 void kalloc_free(const void *p);
 
 /* For "__free(kalloc_free)" on a pointer variable. */
-DEFINE_FREE(kalloc_free, void *, if (!IS_ERR_OR_NULL(_T)) kalloc_free(_T))
+DEFINE_FREE(kalloc_free, void *, IS_ERR_OR_NULL(_T) ? (void)0 : kalloc_free(_T))
 
 /**
  * kalloc_usable_size() - the bytes that a block is counted as
@@ -462,7 +462,8 @@ struct kalloc_rcu_head {
 	const void *block;
 };
 
-void __kalloc_free_rcu(const void *p, struct kalloc_rcu_head *head);
+/* Only for kalloc_free_rcu(). */
+void __kalloc_free_rcu(const void *p, size_t offset);
 
 /**
  * kalloc_free_rcu() - free a block after an RCU grace period
@@ -474,12 +475,12 @@ void __kalloc_free_rcu(const void *p, struct kalloc_rcu_head *head);
  *
  * Context: as for call_rcu(): any but NMI.
  */
-#define kalloc_free_rcu(p, field)					\
-	do {								\
-		typeof(p) __p = (p);					\
-									\
-		if (__p)						\
-			__kalloc_free_rcu(__p, &__p->field);		\
+#define kalloc_free_rcu(p, field)							\
+	do {										\
+		typeof(p) __p = (p);							\
+											\
+		if (__p)								\
+			__kalloc_free_rcu(__p, offsetof(typeof(*__p), field.rcu));	\
 	} while (0)
 
 #endif /* _KALLOC_H */

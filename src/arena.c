@@ -18,7 +18,7 @@
 #define ALIGN_MAX	SZ_1M
 
 LIST_HEAD(kalloc_arenas);
-DEFINE_MUTEX(kalloc_arenas_mutex);
+DEFINE_MUTEX(kalloc_arenas_mutex);	/* over the list; taken before any pool's */
 
 static struct kalloc_arena *default_arena;
 
@@ -51,7 +51,7 @@ static const char *config_fault(const struct kalloc_config *config)
 	if (config->flags & ~KALLOC_ALL_FLAGS)
 		return "flags has an unknown bit";
 	if (config->flags & KALLOC_BIND_NODE &&
-	    (config->node < 0 || config->node >= nr_node_ids || !node_state(config->node, N_MEMORY)))
+	    ((unsigned int)config->node >= nr_node_ids || !node_state(config->node, N_MEMORY)))
 		return "node is no NUMA node with memory";
 	if (config->max_block > KALLOC_MAX_SIZE)
 		return "max_block is above the largest block";
@@ -60,7 +60,8 @@ static const char *config_fault(const struct kalloc_config *config)
 
 static void *refuse(const char *name, const char *why, int err)
 {
-	pr_err("cannot create arena \"%*pE\": %s\n", (int)strnlen(name, KALLOC_NAME_MAX), name, why);
+	pr_err("cannot create arena \"%*pE\": %s\n", (int)strnlen(name, KALLOC_NAME_MAX), name,
+	       why);
 	return ERR_PTR(err);
 }
 

@@ -142,7 +142,8 @@ static u32 buddy_free(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void
 	chunk->live--;
 
 	for (; (offset_of(block) ^ size) + size <= chunk->size; size *= 2) {
-		struct kalloc_block buddy = block_at(chunk, chunk->first + (offset_of(block) ^ size));
+		u32 offset = offset_of(block) ^ size;
+		struct kalloc_block buddy = block_at(chunk, chunk->first + offset);
 
 		if (buddy.tag != (size | TAG_FREE))
 			break;

@@ -61,27 +61,37 @@ void kalloc_caches_rebudget(struct kalloc_caches *caches)
 {
 	if (caches->cpu) {
 		caches->budget = cache_budget(caches->pool->reserved);
-		caches->share = min_t(size_t, caches->budget / num_online_cpus(), MAX_SHARE);
+		WRITE_ONCE(caches->share,
+			   min_t(size_t, caches->budget / num_online_cpus(), MAX_SHARE));
 	}
 }
 
-/* Exact only while the cache's CPU leaves it alone. */
-static void cache_sum(const struct kalloc_caches *caches, const struct kalloc_cache *cache,
-		      struct kalloc_cache_sums *sums)
+/* Returns whether the cache holds any block. */
+static bool add_bins(const struct kalloc_caches *caches, const struct kalloc_cache *cache,
+		     struct kalloc_cache_sums *sums)
 {
+	size_t before = sums->blocks;
 	unsigned int bin;
 
-	sums->allocs += data_race(cache->allocs);
-	if (!data_race(cache->allotted))
-		return;
+	sums->allocs += cache->allocs;
+	if (!cache->allotted)
+		return false;
 	for (bin = 1; bin < caches->nr_bins; bin++) {
-		int count = data_race(bin_count(cache, bin));
+		int count = bin_count(cache, bin);
 
 		if (count > 0) {
 			sums->blocks += count;
-			sums->bytes += (size_t)count * data_race(bin_size(cache, bin));
+			sums->bytes += (size_t)count * bin_size(cache, bin);
 		}
 	}
+	return sums->blocks != before;
+}
+
+static bool cache_sum(const struct kalloc_caches *caches, unsigned int cpu,
+		      struct kalloc_cache_sums *sums)
+{
+	/* Exact only while the CPU leaves its cache alone. */
+	return data_race(add_bins(caches, per_cpu_ptr(caches->cpu, cpu), sums));
 }
 
 void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_sums *sums)
@@ -91,7 +101,7 @@ void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_s
 	*sums = (struct kalloc_cache_sums){};
 	if (caches->cpu)
 		for_each_possible_cpu(cpu)
-			cache_sum(caches, per_cpu_ptr(caches->cpu, cpu), sums);
+			cache_sum(caches, cpu, sums);
 }
 
 /*
@@ -149,7 +159,9 @@ static void hand_in(struct kalloc_cache *cache, struct visit *visit)
 /* The CPU only hands its bins in. The work of freeing their blocks is the caller's. */
 static void drain_cpu(struct kalloc_caches *caches, unsigned int cpu)
 {
-	if (visit_cpu(caches, cpu, &(struct visit){ .job = hand_in }))
+	struct visit visit = { .job = hand_in };
+
+	if (visit_cpu(caches, cpu, &visit))
 		empty(caches, caches->taken);
 }
 
@@ -158,13 +170,12 @@ void kalloc_caches_drain(struct kalloc_caches *caches)
 {
 	unsigned int cpu;
 
-	if (!data_race(caches->allotted))
+	if (!caches_allotted_estimate(caches))
 		return;
 	for_each_online_cpu(cpu) {
 		struct kalloc_cache_sums sums = {};
 
-		cache_sum(caches, per_cpu_ptr(caches->cpu, cpu), &sums);
-		if (sums.blocks)
+		if (cache_sum(caches, cpu, &sums))
 			drain_cpu(caches, cpu);
 	}
 }
@@ -175,7 +186,8 @@ void kalloc_caches_fit(struct kalloc_caches *caches, size_t budget)
 	unsigned int cpu;
 
 	for_each_online_cpu(cpu)
-		if (data_race(caches->allotted > budget && per_cpu_ptr(caches->cpu, cpu)->allotted))
+		if (caches_allotted_estimate(caches) > budget &&
+		    data_race(per_cpu_ptr(caches->cpu, cpu)->allotted)) /* a hint */
 			drain_cpu(caches, cpu);
 }
 
@@ -215,6 +227,7 @@ int kalloc_caches_check(struct kalloc_caches *caches)
 
 	for_each_online_cpu(cpu) {
 		for (visit.bin = 1; visit.bin < caches->nr_bins; visit.bin++) {
+			/* A hint, to spare the CPU an IPI for each empty bin. */
 			if (data_race(bin_count(per_cpu_ptr(caches->cpu, cpu), visit.bin)))
 				visit_cpu(caches, cpu, &visit);
 			if (visit.damage) {

@@ -111,7 +111,8 @@ static noinline void bin_double(struct kalloc_cache *cache, unsigned int bin, lo
 static __always_inline void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache,
 				      unsigned int bin, long size)
 {
-	long spare = min_t(long, caches->share - cache->allotted, caches->budget - caches->allotted);
+	long spare = min_t(long, caches->share - cache->allotted,
+			   caches->budget - caches->allotted);
 
 	cache->missed[bin] = true;
 	cache->tight = spare < size;
@@ -229,7 +230,7 @@ void *kalloc_cache_refill_large(struct kalloc_cache *cache, u32 size, unsigned l
 	void *p;
 
 	if (!bin) {
-		if (size <= data_race(cache->caches->share) / 2)
+		if (size <= READ_ONCE(cache->caches->share) / 2)
 			adopt(cache, size, caller);
 		return NULL;
 	}

@@ -100,9 +100,15 @@ static inline size_t cache_budget(size_t reserved)
 	return reserved / 16;
 }
 
+static inline size_t caches_allotted_estimate(const struct kalloc_caches *caches)
+{
+	return data_race(caches->allotted); /* without the lock: only for heuristics */
+}
+
 /* With preemption off. An interrupt between the test and the store leaves before we go on. */
 static __always_inline bool gate_enter(struct kalloc_gate *gate)
 {
+	/* Only this CPU writes it. READ_ONCE() would cost an instruction. */
 	if (unlikely(data_race(gate->state) == GATE_SHUT))
 		return false;
 	WRITE_ONCE(gate->state, GATE_SHUT);

@@ -58,6 +58,12 @@ static __always_inline bool chain_holds(const void *p)
 	return node_sealed(p, chain_handle(p));
 }
 
+/* The same for a walk, which may meet the block while its owner is writing to it. */
+static inline bool chain_seems_to_hold(const void *p)
+{
+	return data_race(chain_holds(p)); /* either answer will do then */
+}
+
 static __always_inline void chain_push(u64 *head, void *p)
 {
 	u64 handle = chain_handle(p);

@@ -52,7 +52,8 @@ static const char *check_totals(struct kalloc_pool *pool, const struct tally *ta
 {
 	if (tally->free_bytes != pool->now.free_bytes)
 		return "the free blocks do not add up to free_bytes";
-	if (tally->used_bytes != pool->now.used_bytes || tally->used_blocks != pool->now.used_blocks)
+	if (tally->used_bytes != pool->now.used_bytes ||
+	    tally->used_blocks != pool->now.used_blocks)
 		return "the used blocks do not add up to used_bytes and live_blocks";
 	return NULL;
 }
@@ -72,12 +73,12 @@ int kalloc_pool_check(struct kalloc_pool *pool)
 
 	for_each_chunk(chunk, &pool->table) {
 		if (kalloc_walk_chunk(pool, chunk, check_block, &tally)) {
-			pr_err("arena %s: check: chunk %u, block at offset %td (%p): %s\n", pool->name,
-			       n, tally.block.p - chunk->base, tally.block.p, tally.fault);
+			pr_err("arena %s: check: chunk %u, block at offset %td (%p): %s\n",
+			       pool->name, n, tally.block.p - chunk->base, tally.block.p,
+			       tally.fault);
 			return -EUCLEAN;
 		}
-		if (pool->ops->room)
-			tally.free_bytes += data_race(pool->ops->room(chunk));
+		tally.free_bytes += pool_room_estimate(pool, chunk);
 		n++;
 	}
 

@@ -11,7 +11,7 @@
  * kfree() takes a pointer into a page that is no slab for a large kmalloc and
  * drops a reference to the page. These extra references are there to be dropped.
  */
-#define STRAY_KFREE_BIAS	(1 << 28)
+#define STRAY_KFREE_BIAS	(INT_MAX / 8)
 
 struct kalloc_chunk kalloc_no_chunk = { .shortcut.floor = ULONG_MAX };
 
@@ -71,7 +71,8 @@ struct kalloc_chunk *kalloc_chunk_alloc(size_t want, size_t need, size_t side_by
 		size = PAGE_SIZE << (get_order(size) - 1);
 	}
 	if (!base)
-		base = take_pages(size, gfp & __GFP_NORETRY ? gfp : gfp | __GFP_RETRY_MAYFAIL, node);
+		base = take_pages(size, gfp | (gfp & __GFP_NORETRY ? 0 : __GFP_RETRY_MAYFAIL),
+				  node);
 	if (!base)
 		return NULL;
 

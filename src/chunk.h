@@ -64,8 +64,9 @@ void kalloc_table_remove(struct kalloc_table *table, struct kalloc_chunk *chunk)
 struct kalloc_chunk *kalloc_table_next(const struct kalloc_table *table, u32 ref);
 
 /* In the order of their refs. The body may remove @chunk, but not free it. */
-#define for_each_chunk(chunk, table) \
-	for (chunk = kalloc_table_next(table, 0); chunk; chunk = kalloc_table_next(table, chunk->stop))
+#define for_each_chunk(chunk, table)				\
+	for (chunk = kalloc_table_next(table, 0); chunk;	\
+	     chunk = kalloc_table_next(table, chunk->stop))
 
 static inline u32 chunk_slots(const struct kalloc_chunk *chunk)
 {

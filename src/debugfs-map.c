@@ -54,7 +54,7 @@ static bool copy_chunk(struct map *map, u32 ref)
 		map->size = chunk->size;
 		map->stop = chunk->stop;
 		map->brk = READ_ONCE(chunk->brk) - chunk->base;
-		map->room = pool->ops->room ? data_race(pool->ops->room(chunk)) : 0;
+		map->room = pool_room_estimate(pool, chunk);
 	}
 	mutex_unlock(&pool->mutex);
 	return chunk;

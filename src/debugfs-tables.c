@@ -28,7 +28,7 @@ static void count_class(struct kalloc_block block, const struct kalloc_info *inf
 		return;
 	if (info->state == KALLOC_RUN) {
 		for (i = 0; i < info->slots; i++)
-			ready += data_race(chain_holds(info->payload + i * info->stride));
+			ready += chain_seems_to_hold(info->payload + i * info->stride);
 		row->runs++;
 	}
 	ready = max(ready, info->slots - info->taken);
@@ -48,7 +48,8 @@ int kalloc_classes_show(struct seq_file *m, void *unused)
 	if (!rows)
 		return -ENOMEM;
 	err = kalloc_survey(&arena->pool, count_class, rows);
-	seq_printf(m, "%8s %9s %9s %9s %7s %12s\n", "size", "live", "cached", "free", "runs", "bytes");
+	seq_printf(m, "%8s %9s %9s %9s %7s %12s\n", "size", "live", "cached", "free", "runs",
+		   "bytes");
 	for (i = 1; i < NR_CLASSES + NR_ORDERS; i++)
 		if (rows[i].bytes)
 			seq_printf(m, "%8u %9zu %9zu %9zu %7zu %12zu\n",

@@ -7,6 +7,7 @@
 
 #include "debugfs.h"
 #include "owners.h"
+#include "size.h"
 
 static struct dentry *top, *arenas_dir;
 
@@ -91,26 +92,6 @@ static int fail_show(struct seq_file *m, void *unused)
 
 	seq_printf(m, "%u %u\n", atomic_read(&arena->fail_nth), atomic_read(&arena->fail_every));
 	return 0;
-}
-
-/* Bytes, with an optional K, M or G. Unlike memparse(), refuses junk and overflow. */
-int kalloc_parse_size(const char *text, size_t *size)
-{
-	static const char units[] = "kmg";
-	char buffer[32], *digits, *last;
-	const char *unit;
-	u64 value;
-
-	if (strscpy(buffer, text, sizeof(buffer)) <= 0)
-		return -EINVAL;
-	digits = strim(buffer);
-	last = digits + strlen(digits) - !!*digits;
-	unit = strnchr(units, sizeof(units) - 1, *last | 0x20);
-	if (unit)
-		*last = '\0';
-	if (kstrtoull(digits, 0, &value))
-		return -EINVAL;
-	return check_shl_overflow(value, unit ? 10 * (unit - units + 1) : 0, size) ? -ERANGE : 0;
 }
 
 static int policy_store(struct kalloc_arena *arena, char *text)

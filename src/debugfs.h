@@ -12,8 +12,6 @@ void kalloc_debugfs_exit(void);
 void kalloc_debugfs_add(struct kalloc_arena *arena);
 void kalloc_debugfs_remove(struct kalloc_arena *arena);
 
-int kalloc_parse_size(const char *text, size_t *size);
-
 /* debugfs-tables.c */
 int kalloc_classes_show(struct seq_file *m, void *unused);
 int kalloc_histogram_show(struct seq_file *m, void *unused);

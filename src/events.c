@@ -12,7 +12,7 @@ static int hotplug_state;
 /* An estimate: free and cached bytes above the reserve may not make up whole chunks. */
 static size_t spare_bytes(struct kalloc_arena *arena)
 {
-	size_t used = data_race(arena->pool.now.used_bytes - arena->caches.allotted);
+	size_t used = pool_used_estimate(&arena->pool) - caches_allotted_estimate(&arena->caches);
 	size_t reserved = READ_ONCE(arena->pool.reserved);
 
 	return min(reserved - arena->reserve, reserved - used);

@@ -46,7 +46,7 @@ static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause 
 	}
 	pr_warn("arena %s: %zu bytes for %pS failed: %s (largest free block %u, free %zu, held %zu, limit %zu)\n",
 		pool->name, size, (void *)caller, causes[cause].text, largest,
-		data_race(pool->now.free_bytes), READ_ONCE(pool->reserved), READ_ONCE(arena->limit));
+		pool_free_estimate(pool), READ_ONCE(pool->reserved), READ_ONCE(arena->limit));
 }
 
 static bool inject(struct kalloc_arena *arena)
@@ -101,13 +101,14 @@ static struct kalloc_grant scrape(struct kalloc_arena *arena, u32 size, u32 alig
 	if (grant.p)
 		return grant;
 
-	*busy = !pool_trylock(pool);
-	if (!*busy) {
-		if (pool->ops->tidy)
-			pool->ops->tidy(pool);
-		grant = pool_alloc(pool, size, align);
-		pool_unlock(pool, caller);
+	if (!pool_trylock(pool)) {
+		*busy = true;
+		return NO_GRANT;
 	}
+	if (pool->ops->tidy)
+		pool->ops->tidy(pool);
+	grant = pool_alloc(pool, size, align);
+	pool_unlock(pool, caller);
 	return grant;
 }
 
@@ -173,7 +174,7 @@ struct kalloc_grant kalloc_try_harder(struct kalloc_arena *arena, size_t asked, 
 		cause = PAGES;
 	else if (!err && need <= arena_headroom(arena))
 		cause = RESERVE;
-	else if (data_race(arena->pool.now.free_bytes) >= size + arena->pool.overhead)
+	else if (pool_free_estimate(&arena->pool) >= size + arena->pool.overhead)
 		cause = FRAGMENTATION;
 	else
 		cause = LIMIT;

@@ -97,9 +97,9 @@ static noinline void *alloc_other(struct kalloc_arena *arena, size_t size, gfp_t
 	struct kalloc_cache *cache;
 	void *p;
 
-	if (size - CLASS_MAX - 1 < data_race(arena->large_span))
+	if (size - CLASS_MAX - 1 < fast_bound(&arena->large_span))
 		return alloc_above_classes(arena, size, gfp, caller);
-	if (size - 1 >= data_race(arena->class_max) || !cache_enter(&arena->caches, &cache))
+	if (size - 1 >= fast_bound(&arena->class_max) || !cache_enter(&arena->caches, &cache))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	if (unlikely(!bin_pop(cache, class_of(size), &p)))
 		return alloc_missed(arena, size, gfp, cache, caller);
@@ -115,7 +115,7 @@ static __always_inline void *alloc_plain(struct kalloc_arena *arena, size_t size
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(size - 1 >= data_race(arena->fast_max)))
+	if (unlikely(size - 1 >= fast_bound(&arena->fast_max)))
 		return alloc_other(arena, size, gfp, _RET_IP_);
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
@@ -164,7 +164,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 	if (size - 1 < CLASS_MAX)
 		class = class_of(slab_aligned_size(size, align));
 
-	if (class && class_size(class) <= data_race(arena->class_max) && !(gfp & GFP_REFUSED) &&
+	if (class && class_size(class) <= fast_bound(&arena->class_max) && !(gfp & GFP_REFUSED) &&
 	    cache_enter(&arena->caches, &cache)) {
 		bool hit = IS_ALIGNED((unsigned long)chain_node(cache->head[class]), align) &&
 			   bin_pop(cache, class, &p);
@@ -204,13 +204,14 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 
 	might_grow(gfp);
 	while (done < n) {
-		if (size - 1 < data_race(arena->class_max) && !(gfp & GFP_REFUSED)) {
-			size_t got = pop_many(arena, size, n - done, blocks + done);
+		if (size - 1 < fast_bound(&arena->class_max) && !(gfp & GFP_REFUSED)) {
+			u32 usable = class_size(class_of(size));
+			size_t end = done + pop_many(arena, size, n - done, blocks + done);
 
 			if (want_init_on_alloc(gfp) || IS_ENABLED(CONFIG_KASAN_GENERIC))
-				for (; got; got--)
-					prepare(blocks[done++], size, class_size(class_of(size)), gfp);
-			done += got;
+				while (done < end)
+					prepare(blocks[done++], size, usable, gfp);
+			done = end;
 			if (done == n)
 				break;
 		}

@@ -22,7 +22,8 @@ static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned l
 }
 
 /* The live heap block @p, of @size, has no bin. */
-static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size, unsigned long caller)
+static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
+				  unsigned long caller)
 {
 	struct kalloc_pool *pool = chunk->pool;
 	u32 tag;
@@ -136,7 +137,8 @@ static __always_inline size_t push_many(size_t n, void **blocks)
 		head = cache->head[class];
 		for (n = min_t(size_t, n, cache->room[class]); done < n; done++) {
 			p = blocks[done];
-			if ((size_t)(p - run) >= FRAME_BYTES || !class_has_slot(class, p) || chain_holds(p))
+			if ((size_t)(p - run) >= FRAME_BYTES || !class_has_slot(class, p) ||
+			    chain_holds(p))
 				break;
 			chain_push(&head, p);
 			sanitizer_free(p, class_size(class));

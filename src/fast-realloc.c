@@ -61,7 +61,7 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size,
 
 	might_grow(gfp);
 	preempt_disable();
-	if (unlikely(!data_race(arena->class_max)) || !pagemap_find(p, &leaf))
+	if (unlikely(!fast_bound(&arena->class_max)) || !pagemap_find(p, &leaf))
 		goto general;
 	chunk = leaf_chunk(leaf, p);
 	class = leaf_label(leaf, p);

@@ -13,6 +13,12 @@
 
 #include "alloc.h"
 
+static __always_inline size_t fast_bound(const size_t *bound)
+{
+	/* Either value will do while it changes, and READ_ONCE() would cost an instruction. */
+	return data_race(*bound);
+}
+
 void *kalloc_flagged(struct kalloc_arena *arena, size_t size, gfp_t gfp, unsigned long caller);
 
 #endif /* _KALLOC_FAST_H */

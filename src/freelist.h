@@ -155,7 +155,8 @@ static __always_inline bool freelist_unlink(struct kalloc_pool *pool, u32 list,
 static __always_inline void freelist_remove(struct kalloc_pool *pool, u32 list,
 					    struct kalloc_block block)
 {
-	if (freelist_covers(pool, block_ref(block)) && unlikely(!freelist_unlink(pool, list, block)))
+	if (freelist_covers(pool, block_ref(block)) &&
+	    unlikely(!freelist_unlink(pool, list, block)))
 		pool_distrust_lists(pool, "overwritten link in a free block", block.p);
 }
 
@@ -185,7 +186,7 @@ static inline u32 freelist_next(struct kalloc_pool *pool, struct kalloc_block bl
 }
 
 #define for_each_listed(block, ref, pool, list)					\
-	for (ref = (pool)->lists.head[list]; freelist_load(pool, ref, &block);	\
+	for (ref = (pool)->lists.head[list]; freelist_load(pool, ref, &(block));	\
 	     ref = freelist_next(pool, block))
 
 /* For the checker: what is wrong with a free block that belongs on @list, or NULL. */

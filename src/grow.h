@@ -30,7 +30,7 @@ static inline size_t arena_headroom(const struct kalloc_arena *arena)
 /* Whether a few bytes matter less than a trip to the pool. An estimate. */
 static inline bool arena_is_roomy(const struct kalloc_arena *arena)
 {
-	return data_race(arena->pool.now.used_bytes) < READ_ONCE(arena->limit) / 4;
+	return pool_used_estimate(&arena->pool) < READ_ONCE(arena->limit) / 4;
 }
 
 /* Whether callers that cannot grow the arena are about to run out. An estimate. */
@@ -38,7 +38,7 @@ static inline bool arena_is_low(const struct kalloc_arena *arena)
 {
 	size_t mark = min_t(size_t, READ_ONCE(arena->pool.reserved) / 8, CHUNK_MAX);
 
-	return arena_headroom(arena) && data_race(arena->pool.now.free_bytes) < mark;
+	return arena_headroom(arena) && pool_free_estimate(&arena->pool) < mark;
 }
 
 #endif /* _KALLOC_GROW_H */

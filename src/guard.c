@@ -24,8 +24,9 @@ static u8 poison(void)
 
 int kalloc_guard_init(struct kalloc_arena *arena)
 {
-	arena->guard_bytes = ALIGN(sizeof(struct kalloc_owner) + (debugging(arena) ? RED_ZONE_MIN : 0),
-				   arena->pool.align);
+	u32 red_zone = debugging(arena) ? RED_ZONE_MIN : 0;
+
+	arena->guard_bytes = ALIGN(red_zone + sizeof(struct kalloc_owner), arena->pool.align);
 	arena->guard = kzalloc(sizeof(*arena->guard), GFP_KERNEL);
 	return arena->guard ? 0 : -ENOMEM;
 }
@@ -81,7 +82,8 @@ static void __cold report_overflow(struct kalloc_arena *arena, const void *p, un
 {
 	char what[128];
 
-	snprintf(what, sizeof(what), "overflow into the red zone of the block from %pS", (void *)owner);
+	snprintf(what, sizeof(what), "overflow into the red zone of the block from %pS",
+		 (void *)owner);
 	kalloc_pool_report(&arena->pool, what, p, caller);
 }
 
@@ -94,8 +96,8 @@ u32 kalloc_guard_verify(struct kalloc_arena *arena, void *p, u32 usable, unsigne
 	const struct kalloc_owner *owner = kalloc_guard_owner(p, usable);
 
 	if (!owner) {
-		kalloc_pool_report(&arena->pool, "second free, or overflow past the end of the block",
-				   p, caller);
+		kalloc_pool_report(&arena->pool,
+				   "second free, or overflow past the end of the block", p, caller);
 		return 0;
 	}
 	sanitizer_open(p, usable);
@@ -194,8 +196,11 @@ static void find_overflow(struct kalloc_block block, const struct kalloc_info *i
 	for (i = 0; i < info->slots && !found->p; i++) {
 		const void *p = info->payload + i * info->stride;
 
-		if (data_race(overflowed(p, info->usable)))
-			*found = (struct overflow){ p, data_race(owner_of(p, info->usable)->caller) };
+		/* overflowed() allows for the block's user being at work. */
+		if (data_race(overflowed(p, info->usable))) {
+			found->p = p;
+			found->owner = data_race(owner_of(p, info->usable)->caller); /* as above */
+		}
 	}
 }
 

@@ -278,7 +278,8 @@ static void sweep(struct kalloc_pool *pool)
 	for_each_chunk(chunk, &pool->table) {
 		for (block = block_at(chunk, chunk->first); block_sane(block);
 		     block = block_at(chunk, block_end(block_at(chunk, block.p)))) {
-			if (block_is_free(block) && block_is_free(block_at(chunk, block_end(block)))) {
+			if (block_is_free(block) &&
+			    block_is_free(block_at(chunk, block_end(block)))) {
 				index_remove(pool, block, false);
 				kalloc_heap_relist(pool, block);
 			}
@@ -360,8 +361,8 @@ u32 kalloc_heap_largest_block(struct kalloc_pool *pool)
  * ends just short of the break takes all up to it, or a small block would
  * settle in the gap and force the next growth to copy.
  */
-static __always_inline u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room, u32 size,
-					bool grows)
+static __always_inline u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_block room,
+					u32 size, bool grows)
 {
 	u32 spare = end_below_break(room) - room.p - size;
 
@@ -419,8 +420,8 @@ struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_c
 	return resize(pool, chunk, p, usable, may_slide, true);
 }
 
-static struct kalloc_grant heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				       u32 usable)
+static struct kalloc_grant heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+				       void *p, u32 usable)
 {
 	return resize(pool, chunk, p, usable, true, false);
 }
@@ -438,7 +439,8 @@ size_t kalloc_heap_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align
 
 void kalloc_heap_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 {
-	u32 lead = max_t(u32, pool->align, PROLOGUE_END), end = round_down(chunk->size, pool->align);
+	u32 lead = max_t(u32, pool->align, PROLOGUE_END);
+	u32 end = round_down(chunk->size, pool->align);
 	u32 size = end > lead ? end - lead : 0;
 
 	chunk->first = size ? chunk->base + lead : chunk_limit(chunk);

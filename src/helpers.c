@@ -30,8 +30,9 @@ static void free_after_rcu(struct rcu_head *rcu)
 	kalloc_free(head->block);
 }
 
-void __kalloc_free_rcu(const void *p, struct kalloc_rcu_head *head)
+void __kalloc_free_rcu(const void *p, size_t offset)
 {
+	struct kalloc_rcu_head *head = container_of((void *)p + offset, typeof(*head), rcu);
 	struct kalloc_live live = find_live((void *)p);
 	struct kalloc_arena *arena;
 

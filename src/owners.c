@@ -10,7 +10,7 @@
 #include "walk.h"
 
 #define SITE_BITS	12
-#define NR_SITES	(1U << SITE_BITS)
+#define NR_SITES	BIT(SITE_BITS)
 #define MAX_PROBES	32
 #define REPORTED_SITES	20
 
@@ -34,21 +34,27 @@ static struct site *site_of(struct site *sites, unsigned long caller)
 	return &sites[NR_SITES];
 }
 
+/* Returns whether the block is live. */
+static bool count_owner(struct site *sites, const void *p, u32 usable)
+{
+	const struct kalloc_owner *owner = kalloc_guard_owner(p, usable);
+
+	if (owner) {
+		struct site *site = site_of(sites, owner->caller);
+
+		site->bytes += owner->size;
+		site->blocks++;
+	}
+	return owner;
+}
+
 static void count_block(struct kalloc_block block, const struct kalloc_info *info, void *sites)
 {
 	u32 i;
 
 	for (i = 0; i < info->slots; i++) {
-		const void *p = info->payload + i * info->stride;
-		/* Its user may be stamping it right now; then the seal fails. */
-		const struct kalloc_owner *owner = data_race(kalloc_guard_owner(p, info->usable));
-
-		if (owner) {
-			struct site *site = site_of(sites, data_race(owner->caller));
-
-			site->bytes += data_race(owner->size);
-			site->blocks++;
-		}
+		/* A block's user may be stamping it right now; then its seal fails. */
+		(void)data_race(count_owner(sites, info->payload + i * info->stride, info->usable));
 	}
 }
 

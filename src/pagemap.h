@@ -10,11 +10,12 @@
 #ifndef _KALLOC_PAGEMAP_H
 #define _KALLOC_PAGEMAP_H
 
+#include <linux/bits.h>
 #include <linux/rcupdate.h>
 #include <linux/types.h>
 
 #define FRAME_SHIFT	12
-#define FRAME_BYTES	(1UL << FRAME_SHIFT)
+#define FRAME_BYTES	BIT(FRAME_SHIFT)
 #define LEAF_SHIFT	20
 #define LEAF_FRAMES	(1UL << (LEAF_SHIFT - FRAME_SHIFT))
 

@@ -107,15 +107,21 @@ void kalloc_pool_move_break(struct kalloc_pool *pool, struct kalloc_chunk *chunk
  */
 bool kalloc_pool_lock_nmi(struct kalloc_pool *pool)
 {
+	unsigned long flags;
 	unsigned int tries;
 
 	if (this_cpu_read(kalloc_locking) == pool)
 		return false;
+	local_irq_save(flags);
 	for (tries = 0; tries < NMI_LOCK_TRIES; tries++) {
-		if (raw_spin_trylock(&pool->lock))
+		if (raw_spin_trylock(&pool->lock)) {
+			pool_locked(pool, flags);
+			__release(&pool->lock);	/* for sparse, pool_trylock() takes it */
 			return true;
+		}
 		cpu_relax();
 	}
+	local_irq_restore(flags);
 	return false;
 }
 
@@ -140,6 +146,7 @@ void kalloc_pool_unlock_report(struct kalloc_pool *pool, unsigned long caller)
 	const char *what = pool->fault;
 	const void *at = pool->fault_at;
 
+	__acquire(&pool->lock);	/* for sparse, pool_unlock() drops it */
 	pool->fault = NULL;
 	if (pool->distrusted)
 		start_over(pool);

@@ -21,7 +21,7 @@
 #define BREAK_STEP	SZ_4K
 
 #define GROUP_SHIFT	5
-#define GROUP_LISTS	(1U << GROUP_SHIFT)
+#define GROUP_LISTS	32U
 #define NR_GROUPS	15
 #define NR_LISTS	(NR_GROUPS * GROUP_LISTS)
 #define ALL_LISTED	U32_MAX
@@ -110,29 +110,35 @@ void __cold kalloc_pool_fault(struct kalloc_pool *pool, const char *what, const 
 void kalloc_pool_damaged(struct kalloc_pool *pool, const char *what, const void *at);
 void kalloc_pool_drop_lists(struct kalloc_pool *pool);
 
-/* Can fail only in NMI. */
-static __always_inline bool pool_trylock(struct kalloc_pool *pool)
+static __always_inline void pool_locked(struct kalloc_pool *pool, unsigned long irq_flags)
+{
+	pool->irq_flags = irq_flags;
+	pool->locks++;
+}
+
+/* Not for NMI. */
+static __always_inline void pool_lock(struct kalloc_pool *pool)
 {
 	unsigned long flags;
 
 	local_irq_save(flags);
-	if (likely(!in_nmi())) {
-		/* Read by kalloc_pool_lock_nmi() on this CPU; the lock is a compiler barrier. */
-		this_cpu_write(kalloc_locking, pool);
-		raw_spin_lock(&pool->lock);
-	} else if (!kalloc_pool_lock_nmi(pool)) {
-		local_irq_restore(flags);
-		return false;
-	}
-	pool->irq_flags = flags;
-	pool->locks++;
-	return true;
+	/* Read by kalloc_pool_lock_nmi() on this CPU; the lock is a compiler barrier. */
+	this_cpu_write(kalloc_locking, pool);
+	raw_spin_lock(&pool->lock);
+	pool_locked(pool, flags);
 }
 
-/* Not for NMI. */
-static inline void pool_lock(struct kalloc_pool *pool)
+/* Can fail only in NMI. */
+static __always_inline bool pool_trylock(struct kalloc_pool *pool)
 {
-	pool_trylock(pool);
+	if (likely(!in_nmi())) {
+		pool_lock(pool);
+		return true;
+	}
+	if (!kalloc_pool_lock_nmi(pool))
+		return false;
+	__acquire(&pool->lock);
+	return true;
 }
 
 /* Lock it to look, not to allocate or free. Not for NMI. */
@@ -173,10 +179,28 @@ static __always_inline void pool_distrust_lists(struct kalloc_pool *pool, const 
 /* Any fault that was found under the lock is reported as met by @caller. */
 static __always_inline void pool_unlock(struct kalloc_pool *pool, unsigned long caller)
 {
-	if (unlikely(pool->fault))
+	if (unlikely(pool->fault)) {
 		kalloc_pool_unlock_report(pool, caller);
-	else
+		__release(&pool->lock);
+	} else {
 		pool_release(pool);
+	}
+}
+
+static inline size_t pool_free_estimate(const struct kalloc_pool *pool)
+{
+	return data_race(pool->now.free_bytes); /* without the lock: only for heuristics */
+}
+
+static inline size_t pool_used_estimate(const struct kalloc_pool *pool)
+{
+	return data_race(pool->now.used_bytes); /* likewise */
+}
+
+/* The free bytes of @chunk that lie past its blocks. */
+static inline u32 pool_room_estimate(const struct kalloc_pool *pool, struct kalloc_chunk *chunk)
+{
+	return pool->ops->room ? data_race(pool->ops->room(chunk)) : 0; /* exact if quiet */
 }
 
 static __always_inline void pool_note_used(struct kalloc_pool *pool, size_t bytes, size_t blocks)

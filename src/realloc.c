@@ -97,7 +97,8 @@ static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t
 		if (!req.held)
 			return NULL;
 	}
-	if (size > live.usable - arena->guard_bytes && !admit(arena, size, pool->align, gfp, caller))
+	if (size > live.usable - arena->guard_bytes &&
+	    !admit(arena, size, pool->align, gfp, caller))
 		return NULL;
 	req.rounded = arena_roundup(arena, size);
 
@@ -108,10 +109,11 @@ static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t
 						    caller));
 	} else {
 		if (copies) {
-			void *copy = move(&req, arena_take(arena, req.rounded, pool->align, caller));
+			struct kalloc_grant copy = arena_take(arena, req.rounded, pool->align,
+							      caller);
 
-			if (copy)
-				return copy;
+			if (copy.p)
+				return move(&req, copy);
 		}
 		unseal(&req);
 		if (resizes)

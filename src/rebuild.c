@@ -29,7 +29,9 @@ static u32 follows_free(struct kalloc_chunk *chunk, void *p)
 
 	if (!(footer & TAG_FREE) || tag_size(footer) > p - chunk->first)
 		return 0;
-	return (tag_read(chunk, p - tag_size(footer)) & ~TAG_PREV_FREE) == footer ? TAG_PREV_FREE : 0;
+	if ((tag_read(chunk, p - tag_size(footer)) & ~TAG_PREV_FREE) != footer)
+		return 0;
+	return TAG_PREV_FREE;
 }
 
 /*
@@ -45,7 +47,8 @@ static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *c
 	while (!starts_blocks(chunk, next))
 		next += BLOCK_ALIGN;
 	tag = (next - p) | TAG_FREE;
-	if (!pool->index || footer_read(chunk, next) != tag || !(tag_read(chunk, next) & TAG_PREV_FREE))
+	if (!pool->index || footer_read(chunk, next) != tag ||
+	    !(tag_read(chunk, next) & TAG_PREV_FREE))
 		tag = (next - p) | TAG_DEAD;
 	tag_write(chunk, p, pool->index ? tag | follows_free(chunk, p) : tag);
 	if (pool->now.rover > p && pool->now.rover < next)

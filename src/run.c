@@ -221,8 +221,9 @@ u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u3
 	return got;
 }
 
-/* All of a run's slots are free. One such run is kept, or a lone block would cost a run each time. */
-static noinline void run_emptied(struct kalloc_pool *pool, unsigned int class, void *base, bool filed)
+/* All its slots are free. One such run is kept, or a lone block would cost a run each time. */
+static noinline void run_emptied(struct kalloc_pool *pool, unsigned int class, void *base,
+				 bool filed)
 {
 	struct run run = run_in(pagemap_chunk(base), base);
 
@@ -263,7 +264,9 @@ u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32
 		run = run_in(leaf_chunk(leaf, base), base);
 		had = run.state->free;
 		free = run_head(run);
-		n = likely(had < slots) ? splice(base, &chain, &free, min(left, slots - had), &sum) : 0;
+		if (unlikely(had == slots))
+			break;
+		n = splice(base, &chain, &free, min(left, slots - had), &sum);
 		if (unlikely(!n))
 			break;
 		run_set_head(run, free);
@@ -302,8 +305,10 @@ static bool run_is_filed(struct kalloc_pool *pool, unsigned int class, struct ru
 
 	if (run.state->free == kalloc_classes.slots[class])
 		return pool->now.idle[class] == run.frame;
-	return (!next || run_numbered(pool, next).state->prev == run.frame) &&
-	       (prev ? run_numbered(pool, prev).state->next : pool->now.partial[class]) == run.frame;
+	if (next && run_numbered(pool, next).state->prev != run.frame)
+		return false;
+	return run.frame == (prev ? run_numbered(pool, prev).state->next :
+				    pool->now.partial[class]);
 }
 
 /* @block is a used heap block whose frame has a label. */
@@ -327,8 +332,8 @@ const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block blo
 	for (i = 0; i < free; i++) {
 		struct kalloc_node *node = chain_node(handle);
 
-		if (handle - chain_handle(run.base) >= FRAME_BYTES || !class_has_slot(class, node) ||
-		    !node_sealed(node, handle))
+		if (handle - chain_handle(run.base) >= FRAME_BYTES ||
+		    !class_has_slot(class, node) || !node_sealed(node, handle))
 			return "a free slot's link in this run is overwritten";
 		sum += handle;
 		handle = node->next;

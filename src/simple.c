@@ -118,7 +118,8 @@ static const char *simple_inspect(struct kalloc_pool *pool, struct kalloc_block 
 	pool_describe(pool, block, info);
 	if (block.tag & TAG_DEAD)
 		return NULL;
-	if (size <= pool->overhead || size - pool->overhead != list_size(pool, list_of(pool, block)))
+	if (size <= pool->overhead ||
+	    size - pool->overhead != list_size(pool, list_of(pool, block)))
 		return "its size is that of no list";
 	return block.tag & TAG_FREE ? freelist_check(pool, list_of(pool, block), block) : NULL;
 }

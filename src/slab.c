@@ -175,7 +175,7 @@ static const char *slab_inspect(struct kalloc_pool *pool, struct kalloc_block bl
 		return fault;
 	if (pagemap_label(block.p))
 		return kalloc_run_inspect(pool, block, info) ?: fault;
-	if (data_race(chain_holds(block.p)))
+	if (chain_seems_to_hold(block.p))
 		info->state = KALLOC_CACHED;
 	return fault;
 }

@@ -52,8 +52,9 @@ static __always_inline u32 slab_usable(const struct kalloc_pool *pool, struct ka
 
 static __always_inline void *slab_take_block(struct kalloc_pool *pool, u32 size, u32 align)
 {
-	void *p = likely(align == pool->align) ? kalloc_heap_cut(pool, size + pool->overhead, 1).p :
-						 kalloc_heap_find(pool, size + pool->overhead, align).p;
+	u32 block = size + pool->overhead;
+	void *p = likely(align == pool->align) ? kalloc_heap_cut(pool, block, 1).p :
+						 kalloc_heap_find(pool, block, align).p;
 
 	if (likely(p))
 		node_unlink(p);

@@ -67,7 +67,8 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 					      stats->live_blocks * arena->guard_bytes);
 	}
 	stats->overhead_bytes = stats->reserved_bytes;
-	take_away(&stats->overhead_bytes, stats->used_bytes + stats->cached_bytes + stats->free_bytes);
+	take_away(&stats->overhead_bytes,
+		  stats->used_bytes + stats->cached_bytes + stats->free_bytes);
 	stats->allocs += cached.allocs;
 	stats->frees = stats->allocs - stats->live_blocks;
 	stats->failures = atomic64_read(&arena->failures);

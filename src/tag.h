@@ -50,7 +50,9 @@ static __always_inline u32 *tag_word(const void *p)
 
 static __always_inline u32 tag_read(const struct kalloc_chunk *chunk, const void *p)
 {
-	return (READ_ONCE(*tag_word(p)) - (u32)(unsigned long)p - chunk->salt) * kalloc_keys.tag_out;
+	u32 code = READ_ONCE(*tag_word(p)) - (u32)(unsigned long)p;
+
+	return (code - chunk->salt) * kalloc_keys.tag_out;
 }
 
 /* The part of the encoding that is the same wherever in @chunk the tag goes. */

@@ -2,7 +2,7 @@
 # Builds the module's own source into host programs. Run from the top of the tree by
 # scripts/lib/host-build.sh: make -f tests/host/Makefile KIND=native|fuzz OUT=DIR DIR/PROGRAM
 
-module := kalloc.c $(filter-out src/debugfs% src/owners.c,$(wildcard src/*.c))
+module := kalloc.c $(filter-out src/debugfs% src/owners.c src/size.c,$(wildcard src/*.c))
 shared := $(module) bench/trace.c $(wildcard tests/host/stub/*.c)
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 

@@ -40,6 +40,8 @@ void host_interruptible(void);
 #define barrier()		({ asm volatile("" ::: "memory"); host_step(); })
 #define READ_ONCE(x)		({ host_step(); *(const volatile typeof(x) *)&(x); })
 #define WRITE_ONCE(x, value)	({ *(volatile typeof(x) *)&(x) = (value); host_step(); })
+#define __acquire(lock)		((void)0)
+#define __release(lock)		((void)0)
 #define data_race(x)		(x)
 #define cpu_relax()		barrier()
 #define smp_rmb			barrier

@@ -4,6 +4,7 @@
 
 #include "../../../src/debugfs.h"
 #include "../../../src/owners.h"
+#include "../../../src/size.h"
 #include "../host.h"
 
 static u64 random_state;
