@@ -281,6 +281,76 @@ static void an_overwritten_tag_of_a_free_block(struct kunit *test)
 	end_scene(scene);
 }
 
+static struct scene *new_heap_scene(struct kunit *test, size_t size)
+{
+	struct scene *scene = new_scene(test);
+
+	if (!scene->arena->pool.index)
+		kunit_skip(test, "no boundary tags");
+	set_scene(scene, size);
+	return scene;
+}
+
+static void *footer_of(void *p)
+{
+	return p + tag_size(kt_tag(p)) - 2 * TAG_BYTES;
+}
+
+/* It is met from before, through the tag, and from behind; the block is not lost. */
+static void an_overwritten_footer(struct kunit *test)
+{
+	struct scene *scene = new_heap_scene(test, 20000);
+	int side;
+
+	for (side = -1; side <= 1; side += 2) {
+		set_scene(scene, 20000);
+		kalloc_free(scene->victim);
+		kalloc_arena_trim(scene->arena);
+		kt_scribble(footer_of(scene->victim), 4, 0x41);
+		kalloc_free(xchg(&scene->block[VICTIM + side], NULL));
+		kalloc_arena_trim(scene->arena);
+		KUNIT_EXPECT_EQ(test, kt_stat(scene->arena, bad_frees), ++scene->bad_frees);
+		kt_expect_line(test, "overwritten");
+		end_unharmed(scene);
+	}
+}
+
+/* A rebuild has to give the block a tag. Its old footer must not make it look free. */
+static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
+{
+	struct scene *scene = new_heap_scene(test, 20000);
+	struct kalloc_pool *pool = &scene->arena->pool;
+	u32 size = tag_size(kt_tag(scene->victim));
+
+	kalloc_free(xchg(&scene->block[VICTIM - 1], NULL));
+	kalloc_arena_trim(scene->arena);
+	kt_forge_tag(footer_of(scene->victim) + TAG_BYTES, size | TAG_FREE);
+	kt_flip(scene->victim - 1);
+	pool_lock(pool);
+	kalloc_pool_drop_lists(pool);
+	pool_unlock(pool, 0);
+	kalloc_arena_trim(scene->arena);
+
+	KUNIT_EXPECT_EQ(test, kt_tag(scene->victim), size | TAG_DEAD | TAG_PREV_FREE);
+	end_scene(scene);
+	KUNIT_EXPECT_TRUE(test, kt_holds(scene->victim, scene->size - TAG_BYTES, 0));
+}
+
+/* Under "slab" the free itself goes to a cache, and the overflow is met when that is emptied. */
+static void an_overflow_into_the_next_tag(struct kunit *test)
+{
+	struct scene *scene = new_heap_scene(test, 600);
+	void *next = scene->victim + tag_size(kt_tag(scene->victim));
+
+	kt_flip(next - 4);
+	kalloc_free(scene->victim);
+	kalloc_arena_trim(scene->arena);
+	KUNIT_EXPECT_EQ(test, kt_stat(scene->arena, bad_frees), ++scene->bad_frees);
+	kt_expect_line(test, "overwritten tag after");
+	kt_flip(next - 4);
+	end_scene(scene);
+}
+
 static bool has_links(struct kunit *test)
 {
 	return !kt_policy_is(test, "bump") &&
@@ -352,6 +422,9 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(bulk_and_rcu_frees_are_checked_too, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_live_block, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_free_block, kt_policies),
+	KUNIT_CASE_PARAM(an_overwritten_footer, kt_policies),
+	KUNIT_CASE_PARAM(a_live_block_is_never_healed_into_a_free_one, kt_policies),
+	KUNIT_CASE_PARAM(an_overflow_into_the_next_tag, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
 	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),
 	KUNIT_CASE(reports_are_rate_limited_but_all_counted),
