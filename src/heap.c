@@ -5,10 +5,15 @@
 
 #define PROLOGUE_END	16
 
-/* Filing free blocks. */
+/* Filing free blocks. The O(1) index is inlined, and needs no census to tell its largest block. */
 
-static noinline void index_add_any(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
-				   u32 size)
+static __always_inline bool has_default_index(const struct kalloc_pool *pool)
+{
+	return pool->index == &kalloc_segregated;
+}
+
+static noinline void index_add_other(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p,
+				     u32 size)
 {
 	struct kalloc_block block = { chunk, p, size };
 	const struct kalloc_index *index = pool->index;
@@ -16,7 +21,7 @@ static noinline void index_add_any(struct kalloc_pool *pool, struct kalloc_chunk
 
 	if (!freelist_covers(pool, block_ref(block)))
 		return;
-	if (pool->census && !pool->census->count[class]++)
+	if (!pool->census->count[class]++)
 		lists_mark(&pool->census->nonempty, class);
 	if (index->insert)
 		index->insert(pool, block);
@@ -24,15 +29,15 @@ static noinline void index_add_any(struct kalloc_pool *pool, struct kalloc_chunk
 		freelist_push(pool, index->list_of(size), block);
 }
 
-static noinline void index_remove_any(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-				      void *p, u32 size)
+static noinline void index_remove_other(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+					void *p, u32 size)
 {
 	struct kalloc_block block = { chunk, p, size };
 	u32 class = segregated_list(size);
 
 	if (!freelist_covers(pool, block_ref(block)))
 		return;
-	if (pool->census && !--pool->census->count[class])
+	if (!--pool->census->count[class])
 		lists_unmark(&pool->census->nonempty, class);
 	if (pool->now.hint == block_ref(block))
 		pool->now.hint = 0;
@@ -53,10 +58,10 @@ static __always_inline void index_add(struct kalloc_pool *pool, struct kalloc_bl
 
 	if (unlikely(size < BLOCK_MIN))
 		return;
-	if (plain)
+	if (plain || has_default_index(pool))
 		freelist_push(pool, segregated_list(size), block);
 	else
-		index_add_any(pool, block.chunk, block.p, size);
+		index_add_other(pool, block.chunk, block.p, size);
 }
 
 static __always_inline void index_remove(struct kalloc_pool *pool, struct kalloc_block block,
@@ -66,10 +71,10 @@ static __always_inline void index_remove(struct kalloc_pool *pool, struct kalloc
 
 	if (unlikely(size < BLOCK_MIN))
 		return;
-	if (plain)
+	if (plain || has_default_index(pool))
 		freelist_remove(pool, segregated_list(size), block);
 	else
-		index_remove_any(pool, block.chunk, block.p, size);
+		index_remove_other(pool, block.chunk, block.p, size);
 }
 
 /* Writing blocks, and reading their neighbours. */
@@ -300,9 +305,15 @@ struct kalloc_grant kalloc_heap_find(struct kalloc_pool *pool, u32 size, u32 ali
 	for (;;) {
 		/* Tags alone are enough to search by while the lists are being rebuilt. */
 		bool listed = pool->listed == ALL_LISTED;
+		struct kalloc_block block;
+		u32 list;
 
 		search = (struct kalloc_search){ .size = size, .align = align };
-		(listed ? pool->index : &kalloc_implicit_first)->find(pool, &search);
+		if (listed && has_default_index(pool) && align == pool->align &&
+		    segregated_find_quickly(pool, size, &list, &block))
+			search.found = block;
+		else
+			(listed ? pool->index : &kalloc_implicit_first)->find(pool, &search);
 		if (listed && pool->listed != ALL_LISTED)
 			continue;
 		if (!pool->now.unmerged ||
@@ -349,8 +360,8 @@ struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 most
 
 u32 kalloc_heap_largest_block(struct kalloc_pool *pool)
 {
-	return segregated_floor(lists_last(pool->census ? &pool->census->nonempty :
-							  &pool->lists.nonempty));
+	return segregated_floor(lists_last(has_default_index(pool) ? &pool->lists.nonempty :
+								     &pool->census->nonempty));
 }
 
 /* Resizing. */
