@@ -104,7 +104,7 @@ unexplained_pages() {
 		awk 'BEGIN { printf "1" >"/proc/sys/vm/stat_refresh"; close("/proc/sys/vm/stat_refresh") }
 			$1 == "managed" { pages += $2 }
 			/^ *(count:|nr_(free|anon|file|page_table)_pages|nr_slab_.*) / { pages -= $2 }
-			$1 == "VmallocUsed:" { pages -= $2 / 4 }
+			$1 == "VmallocUsed:" || $1 == "Percpu:" { pages -= $2 / 4 }
 			END { print pages }' /proc/zoneinfo /proc/meminfo
 	done | sort -n | sed -n 3p
 }
@@ -122,7 +122,8 @@ cycles() {
 
 RANDOM=$3
 touch /tmp/done /tmp/damage
-cycle
+# The kernel itself takes a few dozen more pages over its first loads of a module.
+cycles $(($2 / 2 + 1))
 before=$(unexplained_pages)
 
 if [ -d /sys/kernel/debug/fail_page_alloc ]; then
