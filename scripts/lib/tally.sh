@@ -20,12 +20,12 @@ count() {
 
 # stage LABEL COMMAND...: COMMAND prints TAP lines. V=1 shows the passes too.
 stage() {
-	local start=$SECONDS
+	local start=$SECONDS log=$SCRATCH/stage.$BASHPID
 
 	echo "== $1"
-	run_tests "$@" | tee "$SCRATCH/stage" | sed -u "$([[ -n ${V:-} ]] || echo '/^ok /d')"
-	cat "$SCRATCH/stage" >>"$RESULTS"
-	echo "   $(count "$SCRATCH/stage") in $((SECONDS - start)) s"
+	run_tests "$@" | tee "$log" | sed -u "$([[ -n ${V:-} ]] || echo '/^ok /d')"
+	cat "$log" >>"$RESULTS"
+	echo "   $1: $(count "$log") in $((SECONDS - start)) s"
 }
 
 # kunit_results KERNEL: a TAP line for each case that kunit.py ran.
@@ -50,6 +50,16 @@ kunit_cases() {
 kunit_stage() {
 	require jq:jq
 	stage "KUnit on $1" kunit_results "$1"
+}
+
+# side_by_side FUNCTION FUNCTION: most stages keep only one core busy.
+side_by_side() {
+	local first
+
+	"$1" &
+	first=$!
+	"$2"
+	wait "$first"
 }
 
 finish() {
