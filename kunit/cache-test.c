@@ -166,7 +166,24 @@ static void failing_disturbs_only_cpus_that_cache(struct kunit *test)
 }
 #endif
 
+/* No second block of the new size fits, so only the room of the freed neighbours can serve. */
+static void realloc_grows_over_cached_neighbours(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_1M);
+	void *before = kt_alloc(test, arena, 3000), *p = kt_alloc(test, arena, 200000);
+	void *after = kt_alloc(test, arena, 2000);
+
+	kalloc_free(before);
+	kalloc_free(after);
+	KUNIT_ASSERT_GE(test, kt_stat(arena, cached_bytes), 5000);
+	p = kalloc_realloc(arena, p, SZ_1M - SZ_1K, GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, p);
+	KUNIT_EXPECT_TRUE(test, kt_holds(p, 200000, 0));
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, failures), 0);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(realloc_grows_over_cached_neighbours),
 	KUNIT_CASE(a_warm_cache_spares_the_lock),
 	KUNIT_CASE(no_cache_holds_nothing_and_costs_nothing),
 	KUNIT_CASE(trim_empties_every_cache),

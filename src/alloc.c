@@ -23,7 +23,9 @@ noinline void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp
 	else if (is_slab(&arena->pool))
 		rounded = slab_aligned_size(rounded, align);
 
-	block = get_block(arena, size, rounded, align, gfp, caller);
+	block = try_block(arena, rounded, align, gfp, caller);
+	if (unlikely(!block.p))
+		block = kalloc_try_harder(arena, size, rounded, align, gfp, caller);
 	if (likely(block.p)) {
 		hand_over(arena, block, size, 0, gfp, caller);
 		trace_kalloc_alloc(arena->pool.name, caller, block.p, size);

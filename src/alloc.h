@@ -70,10 +70,9 @@ static __always_inline void keep_stocked(struct kalloc_arena *arena, gfp_t gfp)
 		kalloc_top_up(arena, PAGE_SIZE);
 }
 
-/* A block for a request of @asked bytes that has been admitted. Counts a failure. */
-static __always_inline struct kalloc_grant get_block(struct kalloc_arena *arena, size_t asked,
-						     u32 size, u32 align, gfp_t gfp,
-						     unsigned long caller)
+/* A block from this CPU's cache or from the pool as it is. */
+static __always_inline struct kalloc_grant try_block(struct kalloc_arena *arena, u32 size,
+						     u32 align, gfp_t gfp, unsigned long caller)
 {
 	struct kalloc_grant grant = { .size = size };
 
@@ -81,9 +80,8 @@ static __always_inline struct kalloc_grant get_block(struct kalloc_arena *arena,
 		grant.p = kalloc_cache_alloc(&arena->caches, size, align, caller);
 	if (!grant.p)
 		grant = arena_take(arena, size, align, caller);
-	if (unlikely(!grant.p))
-		return kalloc_try_harder(arena, asked, size, align, gfp, caller);
-	keep_stocked(arena, gfp);
+	if (likely(grant.p))
+		keep_stocked(arena, gfp);
 	return grant;
 }
 

@@ -31,8 +31,8 @@ static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t siz
 		goto general;
 	rounded = slab_roundup(pool, size);
 	if (!(next.tag & TAG_FREE) || usable + tag_size(next.tag) < rounded) {
-		/* Sliding into a free block before it costs more than a move, but saves room. */
-		if (block.tag & TAG_PREV_FREE && !arena_is_roomy(arena))
+		/* A move through the caches is cheapest. The general path can do with less room. */
+		if (size > CLASS_MAX || !arena_is_roomy(arena))
 			goto general;
 		return move_block(arena, p, size, gfp, usable, caller);
 	}

@@ -67,6 +67,20 @@ static struct kalloc_grant grow(const struct request *req)
 	return shrink(req, block);
 }
 
+/* If the limit leaves no room for a second block, a cached neighbour must not be in the way. */
+static struct kalloc_grant grow_after_reclaim(const struct request *req)
+{
+	struct kalloc_arena *arena = req->arena;
+
+	if (!gfpflags_allow_blocking(req->gfp) ||
+	    kalloc_chunk_need(arena, req->rounded, arena->pool.align) <= arena_headroom(arena))
+		return NO_GRANT;
+	mutex_lock(&arena->pool.mutex);
+	kalloc_reclaim(arena);
+	mutex_unlock(&arena->pool.mutex);
+	return grow(req);
+}
+
 static void *move(const struct request *req, struct kalloc_grant block)
 {
 	struct kalloc_arena *arena = req->arena;
@@ -104,9 +118,15 @@ static void *change_size(struct kalloc_arena *arena, void *p, size_t size, gfp_t
 
 	if (size + arena->guard_bytes > live.usable) {
 		block = resizes ? grow(&req) : NO_GRANT;
+		if (!block.p) {
+			block = try_block(arena, req.rounded, pool->align, gfp, caller);
+			if (block.p)
+				return move(&req, block);
+			block = resizes ? grow_after_reclaim(&req) : NO_GRANT;
+		}
 		if (!block.p)
-			return move(&req, get_block(arena, size, req.rounded, pool->align, gfp,
-						    caller));
+			return move(&req, kalloc_try_harder(arena, size, req.rounded, pool->align,
+							    gfp, caller));
 	} else {
 		if (copies) {
 			struct kalloc_grant copy = arena_take(arena, req.rounded, pool->align,
