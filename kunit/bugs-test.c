@@ -177,6 +177,10 @@ static void an_interior_pointer(struct kunit *test)
 		/* Behind a copy of the block's own tag, which is good at one address only. */
 		kt_copy(scene->victim + 28, scene->victim - 4, 4);
 		realloc_is_refused(scene, scene->arena, scene->victim + 32, 8, "interior");
+
+		/* Behind bytes that happen to decode as a free block's tag. */
+		kt_forge_tag(scene->victim + 32, 8 | TAG_FREE);
+		free_is_refused(scene, scene->victim + 32, "interior");
 		kalloc_free(scene->victim);
 		end_unharmed(scene);
 	}
@@ -325,7 +329,8 @@ static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 	kalloc_free(xchg(&scene->block[VICTIM - 1], NULL));
 	kalloc_arena_trim(scene->arena);
 	kt_forge_tag(footer_of(scene->victim) + TAG_BYTES, size | TAG_FREE);
-	kt_flip(scene->victim - 1);
+	/* Garbled, as happens once in a thousand times, into a free block that fits the chunk. */
+	kt_forge_tag(scene->victim, (2 * size + 64) | TAG_FREE);
 	pool_lock(pool);
 	kalloc_pool_drop_lists(pool);
 	pool_unlock(pool, 0);

@@ -43,15 +43,20 @@ static const char *diagnose(struct kalloc_pool *pool, struct kalloc_chunk *chunk
 		return class_has_slot(class, p) ? "second free" : "interior pointer";
 	if (p < chunk->first || !IS_ALIGNED((unsigned long)p, BLOCK_ALIGN))
 		return "interior pointer";
+	if (p >= READ_ONCE(chunk->end))
+		return "pointer past the last block";
 	block = block_at(chunk, p);
-	if (block.tag && !block_sane(block)) {
-		WRITE_ONCE(pool->known_damage, p);
-		return "interior pointer or overwritten tag";
-	}
-	if (!block.tag || block.tag & (TAG_FREE | TAG_DEAD) || kalloc_is_deferred(chunk, p) ||
-	    (is_slab(pool) && tag_size(block.tag) > CLASS_MIN && chain_holds(p)))
+	if (!block.tag || kalloc_is_deferred(chunk, p))
 		return "second free";
-	return "overwritten tag after the block";
+	if (block_borne_out(block) &&
+	    (block.tag & (TAG_FREE | TAG_DEAD) || (is_slab(pool) && tag_size(block.tag) > CLASS_MIN &&
+						   chain_holds(p))))
+		return "second free";
+
+	WRITE_ONCE(pool->known_damage, p);
+	if (block_sane(block) && !(block.tag & (TAG_FREE | TAG_DEAD)))
+		return "overwritten tag after the block, or interior pointer";
+	return "interior pointer or overwritten tag";
 }
 
 void kalloc_refuse(const void *p, unsigned long caller)

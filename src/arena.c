@@ -44,7 +44,7 @@ static const char *config_fault(const struct kalloc_config *config)
 		return "reserve and limit are both zero";
 	if (config->reserve > min_t(u64, ARENA_MAX, SIZE_MAX / 2))
 		return "reserve is above the most that an arena can hold";
-	if (config->limit && kalloc_round_limit(config->limit) < config->reserve)
+	if (config->limit && config->limit < config->reserve)
 		return "limit is below reserve";
 	if (config->align && (!is_power_of_2(config->align) || config->align > ALIGN_MAX))
 		return "align is no power of two up to 1 MiB";

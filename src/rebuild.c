@@ -22,6 +22,22 @@ static bool starts_blocks(struct kalloc_chunk *chunk, void *p)
 	return true;
 }
 
+static void *next_good_block(struct kalloc_chunk *chunk, void *p)
+{
+	do {
+		p += BLOCK_ALIGN;
+	} while (!starts_blocks(chunk, p));
+	return p;
+}
+
+/* If a sane tag leads to a bad one, it is itself the bad one if it leaps over good ones. */
+static bool is_overwritten(struct kalloc_block block)
+{
+	if (block_borne_out(block))
+		return false;
+	return !block_sane(block) || next_good_block(block.chunk, block.p) < block_end(block);
+}
+
 /* TAG_PREV_FREE if a footer before @p leads back to a free block's tag. */
 static u32 follows_free(struct kalloc_chunk *chunk, void *p)
 {
@@ -41,12 +57,9 @@ static u32 follows_free(struct kalloc_chunk *chunk, void *p)
  */
 static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
-	void *next = p + BLOCK_ALIGN;
-	u32 tag;
+	void *next = next_good_block(chunk, p);
+	u32 tag = (next - p) | TAG_FREE;
 
-	while (!starts_blocks(chunk, next))
-		next += BLOCK_ALIGN;
-	tag = (next - p) | TAG_FREE;
 	if (!pool->index || footer_read(chunk, next) != tag ||
 	    !(tag_read(chunk, next) & TAG_PREV_FREE))
 		tag = (next - p) | TAG_DEAD;
@@ -63,7 +76,7 @@ static int relist_block(struct kalloc_pool *pool, struct kalloc_block block, voi
 
 	if (pool->listed != *listed)
 		return -EAGAIN;
-	if (!block_sane(block))
+	if (is_overwritten(block))
 		block = heal(pool, block.chunk, block.p);
 	if (ref >= *listed && block.tag & TAG_FREE && pool->ops->relist) {
 		WRITE_ONCE(pool->listed, ref + 1);

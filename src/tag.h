@@ -103,10 +103,17 @@ static __always_inline u32 block_ref(struct kalloc_block block)
 	return chunk_ref(block.chunk, block.p);
 }
 
-/* Whether the size is above zero and ends inside the chunk. */
+/* Whether the size is above zero and ends inside the chunk. Not for a p past chunk->end. */
 static __always_inline bool block_sane(struct kalloc_block block)
 {
 	return likely(tag_size(block.tag) - 1UL < READ_ONCE(block.chunk->end) - block.p);
+}
+
+/* One garbled tag in a thousand is sane by chance. The next one then seldom is. */
+static inline bool block_borne_out(struct kalloc_block block)
+{
+	return block_sane(block) && (block_end(block) == READ_ONCE(block.chunk->end) ||
+				     block_sane(block_at(block.chunk, block_end(block))));
 }
 
 static __always_inline bool block_is_free(struct kalloc_block block)
