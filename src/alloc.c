@@ -49,8 +49,8 @@ static const char *diagnose(struct kalloc_pool *pool, struct kalloc_chunk *chunk
 	if (!block.tag || kalloc_is_deferred(chunk, p))
 		return "second free";
 	if (block_borne_out(block) &&
-	    (block.tag & (TAG_FREE | TAG_DEAD) || (is_slab(pool) && tag_size(block.tag) > CLASS_MIN &&
-						   chain_holds(p))))
+	    (block.tag & (TAG_FREE | TAG_DEAD) ||
+	     (is_slab(pool) && tag_size(block.tag) > CLASS_MIN && chain_holds(p))))
 		return "second free";
 
 	WRITE_ONCE(pool->known_damage, p);
