@@ -102,8 +102,8 @@ static void an_atomic_call_takes_back_its_own_cache(struct kunit *test)
 {
 	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
 
-	burst(test, arena, 40, 4);
 	burst(test, arena, 400, 4);
+	burst(test, arena, 40, 4);
 	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
 	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, SZ_256K - 64, GFP_ATOMIC));
 }

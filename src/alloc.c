@@ -21,7 +21,7 @@ noinline void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp
 	if (align <= arena->pool.align)
 		align = arena->pool.align;
 	else if (is_slab(&arena->pool))
-		rounded = slab_aligned_size(rounded, align);
+		rounded = arena_roundup(arena, slab_aligned_size(size, align));
 
 	block = try_block(arena, rounded, align, gfp, caller);
 	if (unlikely(!block.p))

@@ -12,6 +12,7 @@
 #include "guard.h"
 
 #define SHORT_TAIL	(2 * RUN_MAX)
+#define MAX_HEADROOM	SZ_64K
 
 /* A caller's block that has been proved live. Its usable size includes the arena's guard. */
 struct kalloc_live {
@@ -26,15 +27,24 @@ void *kalloc_realloc_general(struct kalloc_arena *arena, void *p, size_t size, g
 void kalloc_free_general(const void *p, unsigned long caller);
 void __cold kalloc_refuse(const void *p, unsigned long caller);
 
+/* Whether a few bytes matter less than a trip past the caches. An estimate. */
+static __always_inline bool trades_bytes_for_time(const struct kalloc_arena *arena)
+{
+	return arena->caches.cpu &&
+	       pool_used_estimate(&arena->pool) < READ_ONCE(arena->pool.limit) / 4;
+}
+
 /*
  * Whether a realloc to @size leaves a block of @usable bytes as it is. One that
- * grows by small steps is mostly within its headroom. And a short tail is not
- * worth a trip past the caches, as long as the arena has room to spare.
+ * grows by small steps is mostly within the headroom that its last growth gave it.
  */
 static __always_inline bool keeps_its_tail(struct kalloc_arena *arena, u32 usable, u32 size)
 {
-	return usable - size <= heap_headroom(usable) ||
-	       (usable - size < SHORT_TAIL && arena->caches.cpu && arena_is_roomy(arena));
+	u32 tail = usable - size;
+
+	return tail <= heap_headroom(usable) ||
+	       ((tail < SHORT_TAIL || (tail < size && tail < MAX_HEADROOM)) &&
+		trades_bytes_for_time(arena));
 }
 
 /* Most calls never sleep, so say at once that this one may. Costs nothing unless debugging. */
@@ -83,6 +93,26 @@ static __always_inline struct kalloc_grant try_block(struct kalloc_arena *arena,
 	if (likely(grant.p))
 		keep_stocked(arena, gfp);
 	return grant;
+}
+
+/* Change the live block @p, of @usable bytes, to @size bytes in place. */
+static __always_inline struct kalloc_grant arena_resize(struct kalloc_arena *arena, void *p,
+							u32 usable, u32 size, unsigned int how,
+							unsigned long caller)
+{
+	struct kalloc_pool *pool = &arena->pool;
+	struct kalloc_chunk *chunk;
+	struct kalloc_grant block;
+
+	if (unlikely(!pool_trylock(pool)))
+		return NO_GRANT;
+	chunk = pagemap_chunk(p);
+	block = how == RESIZE_FREELY ? pool->ops->resize(pool, chunk, p, size) :
+				       kalloc_heap_resize(pool, chunk, p, size, how);
+	if (likely(block.p))
+		pool_note_used(pool, (size_t)block.size - usable, 0);
+	pool_unlock(pool, caller);
+	return block;
 }
 
 /*

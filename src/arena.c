@@ -73,7 +73,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_config *co
 	if (config->flags & KALLOC_DMA)
 		align = max_t(u32, align, max_t(u32, dma_get_cache_alignment(), cache_line_size()));
 	arena->reserve = PAGE_ALIGN(config->reserve);
-	arena->limit = kalloc_round_limit(config->limit ?: config->reserve);
+	arena->pool.limit = kalloc_round_limit(config->limit ?: config->reserve);
 	arena->node = config->flags & KALLOC_BIND_NODE ? config->node : NUMA_NO_NODE;
 	ratelimit_default_init(&arena->failure_limit);
 	kalloc_grow_init(arena);
@@ -86,7 +86,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_config *co
 	if (config->flags & KALLOC_NO_CACHE || arena->policy->ops != &kalloc_slab_ops)
 		return 0;
 
-	return kalloc_caches_init(&arena->caches, &arena->pool, arena->limit);
+	return kalloc_caches_init(&arena->caches, &arena->pool);
 }
 
 static void free_after_rcu(struct rcu_head *rcu)

@@ -10,9 +10,8 @@
 #include "pool.h"
 
 struct kalloc_arena {
-	/* Sizes up to these take the fast path without a test for zeroing, and with. 0: none. */
-	size_t fast_max, class_max;
-	size_t large_span;		/* how many sizes above CLASS_MAX have a fast path */
+	/* The sizes below these have a fast path: see paths.c. */
+	size_t plain_bound, class_bound, large_bound, padded_bound;
 	struct kalloc_caches caches;
 	struct kalloc_guard *guard;	/* with KALLOC_DEBUG or KALLOC_TRACK */
 	u32 guard_bytes;		/* that it adds to each block */
@@ -21,7 +20,7 @@ struct kalloc_arena {
 	bool used_rcu;
 	bool dying;
 	int node;
-	size_t reserve, limit;
+	size_t reserve;
 	const struct kalloc_policy *policy;
 
 	struct kalloc_pool pool;

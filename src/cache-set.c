@@ -6,8 +6,6 @@
 
 #include "cache.h"
 
-#define MAX_LARGE	(MAX_SHARE / 2)
-
 static size_t cache_bytes(const struct kalloc_caches *caches)
 {
 	return sizeof(struct kalloc_cache) + caches->nr_bins * sizeof(u64);
@@ -16,31 +14,33 @@ static size_t cache_bytes(const struct kalloc_caches *caches)
 static void cache_clear(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
 	cache->caches = caches;
-	cache->nr_classes = min_t(u32, caches->nr_bins, NR_CLASSES);
-	cache->allotted = 0;
-	memset(cache->room, 0, sizeof(cache->room));
-	memset(cache->capacity, 0, sizeof(cache->capacity));
+	cache->gate.state = GATE_OPEN;
+	cache->allowance = 0;
+	cache->room = 0;
+	cache->wait = 1;
+	memset(cache->trend, 0, sizeof(cache->trend));
 	memset64(cache->head, chain_empty(), caches->nr_bins);
 }
 
 /* A small arena gets no bins for the sizes that its budget could not hold. */
-int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool, size_t limit)
+int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
 {
-	size_t largest = max_t(size_t, cache_budget(limit) / 2, RUN_MAX);
+	size_t largest = max_t(size_t, cache_budget(pool->limit) / 2, RUN_MAX);
 	unsigned int cpu;
 
 	caches->pool = pool;
 	if (largest > CLASS_MAX) {
 		caches->nr_bins = NR_BINS;
-		caches->max_size = MAX_LARGE;
+		caches->max_size = MAX_SHARE;
 	} else {
 		caches->nr_bins = class_of(largest) + 1;
 		caches->max_size = class_size(caches->nr_bins - 1);
 	}
 	caches->cpu = __alloc_percpu(cache_bytes(caches), SMP_CACHE_BYTES);
-	caches->taken = kmalloc(cache_bytes(caches), GFP_KERNEL);
+	caches->taken = kzalloc(cache_bytes(caches), GFP_KERNEL);
 	if (!caches->cpu || !caches->taken)
 		return -ENOMEM;
+	cache_clear(caches, caches->taken);
 	for_each_possible_cpu(cpu)
 		cache_clear(caches, per_cpu_ptr(caches->cpu, cpu));
 	return 0;
@@ -57,41 +57,14 @@ size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
 	return caches->cpu ? cache_bytes(caches) * (num_possible_cpus() + 1) : 0;
 }
 
-void kalloc_caches_rebudget(struct kalloc_caches *caches)
+static u64 count_allocs(const struct kalloc_caches *caches, const struct kalloc_cache *cache)
 {
-	if (caches->cpu) {
-		caches->budget = cache_budget(caches->pool->reserved);
-		WRITE_ONCE(caches->share,
-			   min_t(size_t, caches->budget / num_online_cpus(), MAX_SHARE));
-	}
-}
+	const u64 *count, *end = cache->allocs + caches->nr_bins;
+	u64 allocs = 0;
 
-/* Returns whether the cache holds any block. */
-static bool add_bins(const struct kalloc_caches *caches, const struct kalloc_cache *cache,
-		     struct kalloc_cache_sums *sums)
-{
-	size_t before = sums->blocks;
-	unsigned int bin;
-
-	sums->allocs += cache->allocs;
-	if (!cache->allotted)
-		return false;
-	for (bin = 1; bin < caches->nr_bins; bin++) {
-		int count = bin_count(cache, bin);
-
-		if (count > 0) {
-			sums->blocks += count;
-			sums->bytes += (size_t)count * bin_size(cache, bin);
-		}
-	}
-	return sums->blocks != before;
-}
-
-static bool cache_sum(const struct kalloc_caches *caches, unsigned int cpu,
-		      struct kalloc_cache_sums *sums)
-{
-	/* Exact only while the CPU leaves its cache alone. */
-	return data_race(add_bins(caches, per_cpu_ptr(caches->cpu, cpu), sums));
+	for (count = cache->allocs; count < end; count++)
+		allocs += *count;
+	return allocs;
 }
 
 void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_sums *sums)
@@ -99,70 +72,75 @@ void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_s
 	unsigned int cpu;
 
 	*sums = (struct kalloc_cache_sums){};
-	if (caches->cpu)
-		for_each_possible_cpu(cpu)
-			cache_sum(caches, cpu, sums);
+	if (!caches->cpu)
+		return;
+	for_each_possible_cpu(cpu) {
+		const struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
+		s32 allowance = data_race(cache->allowance); /* exact only on a quiet CPU */
+		s32 room = data_race(cache_room(cache)); /* below 0 while a free overflows */
+
+		sums->bytes += allowance - clamp(room, 0, allowance);
+		sums->blocks += data_race(cache_blocks(cache)); /* as the allowance */
+		sums->allocs += data_race(count_allocs(caches, cache)); /* likewise */
+	}
 }
 
-/*
- * Another CPU's cache is reached by an IPI, which enters and leaves it like any
- * interrupt, so the fast path needs no barrier for this. The IPI does a small,
- * bounded job.
- */
-struct visit {
-	void (*job)(struct kalloc_cache *cache, struct visit *visit);
-	struct kalloc_cache *cache;
-	unsigned int bin;
-	const void *damage;
+static bool holds_blocks(struct kalloc_caches *caches, unsigned int cpu)
+{
+	return data_race(cache_blocks(per_cpu_ptr(caches->cpu, cpu))); /* a hint */
+}
+
+struct exchange {
+	struct kalloc_caches *caches;
 	bool done;
 };
 
-static void visit_here(void *arg)
+/* An IPI, which enters the cache like any interrupt, so the fast path needs no barrier for it. */
+static void exchange_here(void *arg)
 {
-	struct visit *visit = arg;
+	struct exchange *exchange = arg;
+	struct kalloc_caches *caches = exchange->caches;
+	struct kalloc_cache *cache, *taken = caches->taken;
+	unsigned int i;
 
-	visit->done = gate_enter(&visit->cache->gate);
-	if (visit->done) {
-		visit->job(visit->cache, visit);
-		gate_leave(&visit->cache->gate);
-	}
+	exchange->done = cache_enter(caches, &cache);
+	if (!exchange->done)
+		return;
+	swap(cache->allowance, taken->allowance);
+	swap(cache->room, taken->room);
+	for (i = 0; i < NR_LARGE_BINS; i++)
+		swap(cache->large_size[i], taken->large_size[i]);
+	for (i = 1; i < caches->nr_bins; i++)
+		swap(cache->head[i], taken->head[i]);
+	cache->wait = 1;
+	memset(cache->trend, 0, sizeof(cache->trend));
+	cache_leave(cache);
 }
 
-/* False if the CPU has gone offline; kalloc_caches_drain_dead() is then on its way. */
-static bool visit_cpu(struct kalloc_caches *caches, unsigned int cpu, struct visit *visit)
+/*
+ * Swap a CPU's bins and allowance with caches->taken, which is otherwise empty. The
+ * CPU spends no time on its blocks. Nothing happens if it has gone offline:
+ * kalloc_caches_drain_dead() is then on its way.
+ */
+static void exchange_with(struct kalloc_caches *caches, unsigned int cpu)
 {
+	struct exchange exchange = { caches };
+
 	lockdep_assert_held(&caches->pool->mutex);
-	visit->cache = per_cpu_ptr(caches->cpu, cpu);
-	while (!smp_call_function_single(cpu, visit_here, visit, true)) {
-		if (visit->done)
-			return true;
+	while (!smp_call_function_single(cpu, exchange_here, &exchange, true) && !exchange.done)
 		cond_resched();
-	}
-	return false;
 }
 
-static void empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
+static void empty(struct kalloc_cache *cache)
 {
-	unsigned int bin;
-
-	for (bin = 1; bin < caches->nr_bins; bin++)
-		while (kalloc_cache_shed(cache, bin, _RET_IP_))
-			cond_resched();
+	while (kalloc_cache_shed(cache, _RET_IP_))
+		cond_resched();
 }
 
-static void hand_in(struct kalloc_cache *cache, struct visit *visit)
-{
-	memcpy(cache->caches->taken, cache, cache_bytes(cache->caches));
-	cache_clear(cache->caches, cache);
-}
-
-/* The CPU only hands its bins in. The work of freeing their blocks is the caller's. */
 static void drain_cpu(struct kalloc_caches *caches, unsigned int cpu)
 {
-	struct visit visit = { .job = hand_in };
-
-	if (visit_cpu(caches, cpu, &visit))
-		empty(caches, caches->taken);
+	exchange_with(caches, cpu);
+	empty(caches->taken);
 }
 
 /* CPUs that cache nothing are not disturbed. */
@@ -172,29 +150,26 @@ void kalloc_caches_drain(struct kalloc_caches *caches)
 
 	if (!caches_allotted_estimate(caches))
 		return;
-	for_each_online_cpu(cpu) {
-		struct kalloc_cache_sums sums = {};
-
-		if (cache_sum(caches, cpu, &sums))
+	for_each_online_cpu(cpu)
+		if (holds_blocks(caches, cpu))
 			drain_cpu(caches, cpu);
-	}
 }
 
-/* Drain the caches until their capacities fit @budget, even those that hold nothing now. */
+/* Drain the caches until their allowances fit @budget, even those that hold nothing now. */
 void kalloc_caches_fit(struct kalloc_caches *caches, size_t budget)
 {
 	unsigned int cpu;
 
 	for_each_online_cpu(cpu)
 		if (caches_allotted_estimate(caches) > budget &&
-		    data_race(per_cpu_ptr(caches->cpu, cpu)->allotted)) /* a hint */
+		    data_race(per_cpu_ptr(caches->cpu, cpu)->allowance)) /* a hint */
 			drain_cpu(caches, cpu);
 }
 
 void kalloc_caches_drain_dead(struct kalloc_caches *caches, unsigned int cpu)
 {
 	if (caches->cpu)
-		empty(caches, per_cpu_ptr(caches->cpu, cpu));
+		empty(per_cpu_ptr(caches->cpu, cpu));
 }
 
 /* Drop what the caches hold without freeing it. No one may be using the arena. */
@@ -209,32 +184,38 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 	caches->allotted = 0;
 }
 
-static void check_bin(struct kalloc_cache *cache, struct visit *visit)
+/* The first block that does not lead on to the end of its bin, or NULL. */
+static const void *find_damage(const struct kalloc_cache *cache)
 {
-	u64 handle = cache->head[visit->bin];
-	int left = bin_count(cache, visit->bin);
+	u32 left = cache_blocks(cache), bin;
+	u64 handle;
 
-	for (; left > 0 && node_sealed(chain_node(handle), handle); left--)
-		handle = chain_node(handle)->next;
-	if (left || handle != chain_empty())
-		visit->damage = chain_node(handle);
+	for (bin = 1; bin < cache->caches->nr_bins; bin++) {
+		for (handle = cache->head[bin]; handle != chain_empty();
+		     handle = chain_node(handle)->next)
+			if (!left-- || !node_sealed(chain_node(handle), handle))
+				return chain_node(handle);
+		cond_resched();
+	}
+	return NULL;
 }
 
+/* Each CPU lends its bins for the walk. What it has cached meanwhile is freed. */
 int kalloc_caches_check(struct kalloc_caches *caches)
 {
-	struct visit visit = { .job = check_bin };
+	const void *damage;
 	unsigned int cpu;
 
 	for_each_online_cpu(cpu) {
-		for (visit.bin = 1; visit.bin < caches->nr_bins; visit.bin++) {
-			/* A hint, to spare the CPU an IPI for each empty bin. */
-			if (data_race(bin_count(per_cpu_ptr(caches->cpu, cpu), visit.bin)))
-				visit_cpu(caches, cpu, &visit);
-			if (visit.damage) {
-				pr_err("arena %s: check: cached block (%p) of CPU %u: its link is overwritten\n",
-				       caches->pool->name, visit.damage, cpu);
-				return -EUCLEAN;
-			}
+		if (!caches->cpu || !holds_blocks(caches, cpu))
+			continue;
+		exchange_with(caches, cpu);
+		damage = find_damage(caches->taken);
+		drain_cpu(caches, cpu);
+		if (damage) {
+			pr_err("arena %s: check: cached block (%p) of CPU %u: its link is overwritten\n",
+			       caches->pool->name, damage, cpu);
+			return -EUCLEAN;
 		}
 	}
 	return 0;

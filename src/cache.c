@@ -1,201 +1,256 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a CPU does when a bin of its cache is empty or full. See cache.h. */
+/* What a CPU does when a bin of its cache is empty, or the cache is full. See cache.h. */
+#include <linux/cpumask.h>
+
 #include "cache.h"
 #include "slab.h"
 
-/* A miss moves one block and this fraction of the capacity. */
-#define BATCH_DIVISOR	3
+/* A miss moves one block, and one more for every so many that have just gone the same way. */
+#define TREND_DIVISOR	2
 #define MAX_BATCH	48
+#define MAX_TREND	((MAX_BATCH - 1) * TREND_DIVISOR)
+#define MIN_SLOTS	8	/* slots cost little each, so they never come one by one */
 #define MAX_FILL_BYTES	SZ_64K
-#define SHED_BATCH	2
-#define HAND_STEPS	8
-#define HAND_PERIOD	2
 
-static u32 bin_batch(const struct kalloc_cache *cache, unsigned int bin)
+/* The cache is tended at every so many misses, and the hand then passes so many empty bins. */
+#define TEND_PERIOD	4
+#define HAND_STEPS	16
+
+/* The places in the heap that one call frees blocks in, if it has nothing else to do and if so. */
+#define MAX_PLACES	7
+#define FEW_PLACES	2
+
+/* The caches hold no more than this part of what the limit leaves for the arena's callers. */
+#define SPARE_DIVISOR	8
+
+/* From here to kalloc_cache_refill(), all runs in an entered cache, under the pool's lock. */
+
+static void allow(struct kalloc_cache *cache, long bytes)
 {
-	return min(cache->capacity[bin] / BATCH_DIVISOR, MAX_BATCH);
+	cache->allowance += bytes;
+	cache->room += bytes * (s64)BIT_ULL(WEIGHT_SHIFT);
+	cache->caches->allotted += bytes;
 }
 
-/* From here to kalloc_cache_shed(), all runs in an entered cache, under the pool's lock. */
-
-static void bin_resize(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
-		       int blocks)
+/*
+ * Move the allowance towards this CPU's share, which it returns. The share dwindles
+ * as the arena fills, so that cached blocks do not break up the last free space.
+ */
+static __always_inline u32 claim_share(struct kalloc_cache *cache, struct kalloc_pool *pool)
 {
-	long bytes = (long)blocks * bin_size(cache, bin);
+	size_t budget = cache_budget(pool->reserved), limit = READ_ONCE(pool->limit);
+	size_t spare = limit - min(limit, pool->now.used_bytes);
+	long share = min_t(size_t, min(budget, spare / SPARE_DIVISOR) / num_online_cpus(),
+			   MAX_SHARE);
 
-	cache->capacity[bin] += blocks;
-	cache->room[bin] += blocks;
-	cache->allotted += bytes;
-	caches->allotted += bytes;
+	if (share != cache->allowance)
+		allow(cache, clamp_t(long, share - (long)cache->allowance,
+				     -(long)cache_room(cache), budget - cache->caches->allotted));
+	return share;
 }
 
-/* The bin's first block is overwritten, and the way to the others with it. */
+/*
+ * The bin's first block is overwritten, and the way to the others with it. They go
+ * on weighing on the room until the cache is next emptied.
+ */
 static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *cache,
 			       unsigned int bin)
 {
 	kalloc_pool_fault(pool, "overwritten tag or link of a free block",
 			  chain_node(cache->head[bin]));
-	pool_note_lost(pool, bin_size(cache, bin), max(bin_count(cache, bin), 0));
 	cache->head[bin] = chain_empty();
-	cache->room[bin] = cache->capacity[bin];
 }
 
-/* Give the pool up to @most blocks, at least 1, of a bin that has that many. */
-static __always_inline void bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache,
-				      unsigned int bin, u32 most)
+/* Give the pool up to @most blocks of a bin that has some. Returns how many. */
+static __always_inline u32 bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache,
+				     unsigned int bin, u32 size, u32 most, u32 places)
 {
-	u32 size = bin_size(cache, bin), n = kalloc_slab_flush(pool, size, &cache->head[bin], most);
+	u32 n = kalloc_slab_flush(pool, size, &cache->head[bin], most, places);
 
 	pool_note_freed(pool, (size_t)n * size, n);
-	cache->room[bin] += n;
+	cache->room += n * WEIGHT(size);
 	if (unlikely(!n))
 		bin_abandon(pool, cache, bin);
+	return n;
 }
 
-/* Take up to @want of a bin's capacity away, flushing no more than @most blocks for it. */
-static void bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int bin,
-		       int want, int most)
+static noinline void bin_evict(struct kalloc_cache *cache, unsigned int bin, u32 places)
 {
-	if (cache->room[bin] < want)
-		bin_flush(caches->pool, cache, bin, min(want - cache->room[bin], most));
-	bin_resize(caches, cache, bin, -min(want, cache->room[bin]));
+	bin_flush(cache->caches->pool, cache, bin, bin_size(cache, bin), MAX_BATCH, places);
+	cache->trend[bin] = 0;
 }
 
-/* Move the hand to the next bin that has capacity, which owes half of it unless it has missed. */
-static void turn_hand(struct kalloc_caches *caches, struct kalloc_cache *cache)
+/* Whether the bin has given no block since this was last asked. */
+static __always_inline bool bin_lay_idle(struct kalloc_cache *cache, unsigned int bin)
 {
-	unsigned int bin = cache->hand, steps;
+	u16 seen = cache->seen[bin];
 
-	for (steps = 0; steps < HAND_STEPS; steps++) {
-		if (++bin == caches->nr_bins) {
-			bin = 1;
-			kalloc_caches_rebudget(caches);
-		}
-		if (cache->capacity[bin])
-			break;
-	}
-	cache->hand = bin;
-	cache->owed = cache->missed[bin] ? 0 : DIV_ROUND_UP(cache->capacity[bin], 2);
-	cache->missed[bin] = false;
+	cache->seen[bin] = cache->allocs[bin];
+	return seen == cache->seen[bin];
 }
 
 /*
- * Find capacity for a bin that needs it. A hand goes round the bins and halves
- * those that have not missed since it last passed, a little in each call, so
- * capacity drifts to where it saves the most trips to the pool.
+ * Keep the allowance up to date. While it is nearly spent, a hand goes round the
+ * bins and empties the idle ones, a little at each miss. True if it has flushed.
  */
-static noinline void find_capacity(struct kalloc_caches *caches, struct kalloc_cache *cache)
+static noinline bool tend(struct kalloc_cache *cache, struct kalloc_pool *pool, u32 places)
 {
-	int capacity;
+	u32 share = claim_share(cache, pool), bin = cache->hand;
+	u32 last = bin - min_t(u32, bin, HAND_STEPS), nr_bins = cache->caches->nr_bins;
 
-	if (!cache->owed || cache->missed[cache->hand] || !cache->capacity[cache->hand])
-		turn_hand(caches, cache);
-	if (!cache->owed)
-		return;
-	capacity = cache->capacity[cache->hand];
-	bin_shrink(caches, cache, cache->hand, min_t(int, cache->owed, capacity), SHED_BATCH);
-	cache->owed -= capacity - cache->capacity[cache->hand];
-}
-
-static noinline void bin_double(struct kalloc_cache *cache, unsigned int bin, long size, long spare)
-{
-	long capacity = cache->capacity[bin], half = cache->caches->share / 2;
-	long want = min3(max(capacity, 1L), MAX_CAPACITY - capacity,
-			 min(spare, half - capacity * size) / size);
-
-	if (want > 0)
-		bin_resize(cache->caches, cache, bin, want);
-}
-
-/* The bin has missed: double its capacity, as far as this CPU's share of the budget allows. */
-static __always_inline void bin_widen(struct kalloc_caches *caches, struct kalloc_cache *cache,
-				      unsigned int bin, long size)
-{
-	long spare = min_t(long, caches->share - cache->allotted,
-			   caches->budget - caches->allotted);
-
-	cache->missed[bin] = true;
-	cache->tight = spare < size;
-	if (!cache->tight)
-		bin_double(cache, bin, size, spare);
-	else if (++cache->starved % HAND_PERIOD == 0)
-		find_capacity(caches, cache);
-}
-
-/* Empty a bin by one batch and take its capacity away. False if there was nothing to do. */
-bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller)
-{
-	struct kalloc_caches *caches = cache->caches;
-
-	if (!cache->capacity[bin] || !pool_trylock(caches->pool))
+	cache->wait = TEND_PERIOD;
+	if (cache_room(cache) > share / 4) {
+		cache->borrowers = 0;
 		return false;
-	bin_shrink(caches, cache, bin, cache->capacity[bin], MAX_BATCH);
-	pool_unlock(caches->pool, caller);
-	return true;
+	}
+	cache->borrowers = min_t(u32, nr_bins, NR_CLASSES) - LARGER_CLASSES;
+
+	while (bin > last && bin_is_empty(cache, bin))
+		bin--;
+	if (bin_lay_idle(cache, bin) && !bin_is_empty(cache, bin)) {
+		cache->hand = bin;
+		cache->wait = 1;
+		bin_evict(cache, bin, places);
+		return true;
+	}
+	cache->trend[bin] /= 2;
+	cache->hand = (bin ?: nr_bins) - 1;
+	return false;
 }
 
-static __always_inline void *fill(struct kalloc_pool *pool, struct kalloc_cache *cache,
-				  unsigned long bin, u32 size)
+static __always_inline bool note_miss(struct kalloc_cache *cache, struct kalloc_pool *pool,
+				      u32 places)
 {
-	u32 want = 1 + min(bin_batch(cache, bin), MAX_FILL_BYTES / size);
-	u32 n = kalloc_slab_fill(pool, size, &cache->head[bin], want, cache->capacity[bin] + 1);
+	return unlikely(!--cache->wait) && tend(cache, pool, places);
+}
+
+/* Fill the empty @bin with about @want blocks, as far as there is room, and return one. */
+static noinline void *fill(struct kalloc_cache *cache, unsigned long bin, u32 size, u32 align,
+			   u32 want)
+{
+	u32 most = 1 + min_t(u32, cache_room(cache), MAX_FILL_BYTES) / size, n;
+	struct kalloc_pool *pool = cache->caches->pool;
 	void *p = NULL;
 
+	n = kalloc_slab_fill(pool, size, align, &cache->head[bin], min(want, most),
+			     min(4 * want, most));
+	if (unlikely(!n))
+		return NULL;
 	pool_note_used(pool, (size_t)n * size, n);
-	cache->room[bin] -= n;
-	if (unlikely(!bin_pop(cache, bin, &p)) && n)
+	cache->trend[bin] = min_t(int, cache->trend[bin] + n, MAX_TREND);
+	cache->room -= n * WEIGHT(size);
+	if (unlikely(!bin_pop(cache, bin, size, &p))) {
 		bin_abandon(pool, cache, bin);
+		/* The first block was to be the caller's, so no room was set aside for it. */
+		cache->room += WEIGHT(size);
+		pool_note_lost(pool, size, 1);
+	}
 	return p;
 }
 
-/* @bin gave no block. Fill it from the pool and return one. */
-void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size,
+/* @bin gave no block, or none at a multiple of @align. Return one from the pool. */
+void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size, u32 align,
 			  unsigned long caller)
 {
-	struct kalloc_caches *caches = cache->caches;
-	struct kalloc_pool *pool = caches->pool;
+	struct kalloc_pool *pool = cache->caches->pool;
+	u32 trend = max_t(int, cache->trend[bin], 0);
 	void *p;
 
 	if (!pool_trylock(pool))
 		return NULL;
-	if (unlikely(bin_count(cache, bin) || cache->head[bin] != chain_empty()))
-		bin_abandon(pool, cache, bin);
+	/* To bound the call, a flush leaves time for a small batch only. */
+	if (note_miss(cache, pool, FEW_PLACES))
+		trend = min_t(u32, trend, MIN_SLOTS);
+	cache->trend[bin] = trend;
 
-	if (cache->capacity[bin] < BATCH_DIVISOR && size > RUN_MAX) {
-		p = slab_take_block(pool, size, pool->align);
+	if (unlikely(!bin_is_empty(cache, bin)) && !chain_holds(chain_node(cache->head[bin])))
+		bin_abandon(pool, cache, bin);
+	if ((size <= RUN_MAX || trend >= TREND_DIVISOR) && bin_is_empty(cache, bin) &&
+	    slab_batches(pool, size, align)) {
+		p = fill(cache, bin, size, align, size > RUN_MAX ? 1 + trend / TREND_DIVISOR :
+						  min_t(u32, MIN_SLOTS + trend, MAX_BATCH));
+	} else {
+		cache->trend[bin] = min_t(u32, trend + 1, MAX_TREND);
+		p = slab_take_block(pool, size, align);
 		if (likely(p))
 			pool_note_alloc(pool, size);
-	} else {
-		p = fill(pool, cache, bin, size);
 	}
-	if (likely(p))
-		bin_widen(caches, cache, bin, size);
 	pool_unlock(pool, caller);
 	return p;
 }
 
-/* bin_push() has counted @p but found no room. False if @p is still the caller's. */
+/* bin_push() has found no room for @p. False if @p is still the caller's. */
 bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
 			   unsigned long caller)
 {
-	struct kalloc_caches *caches = cache->caches;
-	struct kalloc_pool *pool = caches->pool;
-	size_t used;
-	u32 batch;
+	struct kalloc_pool *pool = cache->caches->pool;
+	u32 trend = max_t(int, -cache->trend[bin], 0), n = 1;
 
-	cache->room[bin]++;
-	if (unlikely(!bin) || !pool_trylock(pool))
+	cache->room += WEIGHT(size);
+	if (!pool_trylock(pool))
 		return false;
 	/* To bound the call, it flushes either another bin or a batch of its own. */
-	used = pool->now.used_blocks;
-	bin_widen(caches, cache, bin, size);
-	batch = used == pool->now.used_blocks ? bin_batch(cache, bin) : 0;
-	if (cache->room[bin] || batch || size <= RUN_MAX) {
+	if (!note_miss(cache, pool, MAX_PLACES - 1))
+		n += trend / TREND_DIVISOR;
+
+	if (n > 1 || size <= RUN_MAX || cache_room(cache) >= size) {
 		chain_push(&cache->head[bin], p);
-		if (--cache->room[bin] < 0)
-			bin_flush(pool, cache, bin, 1 + batch);
+		cache->room -= WEIGHT(size);
+		n = cache->room < 0 ? bin_flush(pool, cache, bin, size, n, MAX_PLACES) : 0;
+		if (unlikely(cache->room < 0)) {
+			cache->room += WEIGHT(size);
+			pool_note_lost(pool, size, 1);
+		}
 	} else if (likely(heap_put(pool, pagemap_chunk(p), p))) {
 		pool_note_freed(pool, size, 1);
+	}
+	cache->trend[bin] = -min_t(int, trend + n, MAX_TREND);
+	pool_unlock(pool, caller);
+	return true;
+}
+
+/*
+ * A large size that keeps being asked for takes the next large bin in turn, if
+ * that is idle. Returns the bin, or 0.
+ */
+unsigned long kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller)
+{
+	unsigned int slot = cache->large_turn++ % NR_LARGE_BINS, bin = NR_CLASSES + slot;
+	struct kalloc_pool *pool = cache->caches->pool;
+
+	if (size > cache_budget(READ_ONCE(pool->reserved)) || !bin_lay_idle(cache, bin))
+		return 0;
+	if (!bin_is_empty(cache, bin)) {
+		if (pool_trylock(pool)) {
+			bin_evict(cache, bin, FEW_PLACES);
+			pool_unlock(pool, caller);
+		}
+		return 0;
+	}
+	cache->large_size[slot] = size;
+	cache->trend[bin] = 0;
+	return bin;
+}
+
+/* Give the pool a batch of blocks, or if there are none the allowance. False if that is gone. */
+bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned long caller)
+{
+	struct kalloc_pool *pool = cache->caches->pool;
+	unsigned int nr_bins = cache->caches->nr_bins, left = cache_blocks(cache) ? nr_bins : 0;
+
+	if (!cache->allowance || !pool_trylock(pool))
+		return false;
+	for (; left && bin_is_empty(cache, cache->hand); left--)
+		cache->hand = (cache->hand ?: nr_bins) - 1;
+	if (left) {
+		bin_evict(cache, cache->hand, MAX_PLACES);
+	} else {
+		/* Whatever still weighs on the room lies behind a damaged link. */
+		pool->now.lost_blocks += cache_blocks(cache);
+		pool->now.lost_bytes += cache->allowance - cache_room(cache);
+		allow(cache, -(long)cache->allowance);
+		cache->room = 0;
+		cache->wait = 1;
 	}
 	pool_unlock(pool, caller);
 	return true;
@@ -209,35 +264,6 @@ static __always_inline unsigned int bin_of(const struct kalloc_cache *cache, u32
 	return large_bin(cache, size);
 }
 
-/* A large size that keeps being asked for takes the next large bin in turn, if that is idle. */
-static void adopt(struct kalloc_cache *cache, u32 size, unsigned long caller)
-{
-	unsigned int slot = cache->large_turn++ % NR_LARGE_BINS, bin = NR_CLASSES + slot;
-
-	if (cache->large_used[slot]) {
-		cache->large_used[slot] = false;
-		return;
-	}
-	kalloc_cache_shed(cache, bin, caller);
-	if (!cache->capacity[bin])
-		cache->large_size[slot] = size;
-}
-
-/* A block of a large @size that is in demand, from its bin if it has one yet. */
-void *kalloc_cache_refill_large(struct kalloc_cache *cache, u32 size, unsigned long caller)
-{
-	unsigned long bin = large_bin(cache, size);
-	void *p;
-
-	if (!bin) {
-		if (size <= READ_ONCE(cache->caches->share) / 2)
-			adopt(cache, size, caller);
-		return NULL;
-	}
-	cache->large_used[bin - NR_CLASSES] = true;
-	return bin_pop(cache, bin, &p) ? p : kalloc_cache_refill(cache, bin, size, caller);
-}
-
 /* @size is rounded up, and no more than caches->max_size. */
 void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsigned long caller)
 {
@@ -248,16 +274,10 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align, unsi
 	if (!cache_enter(caches, &cache))
 		return NULL;
 	bin = bin_of(cache, size);
-	if (size <= RUN_MAX ? !slab_uses_runs(size, align) : align != caches->pool->align) {
-		/* A refill would not have the alignment, but a block just freed may. */
-		if (IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align))
-			bin_pop(cache, bin, &p);
-	} else if (size > CLASS_MAX) {
-		if (bin || large_asked_again(cache, size))
-			p = kalloc_cache_refill_large(cache, size, caller);
-	} else if (!bin_pop(cache, bin, &p)) {
-		p = kalloc_cache_refill(cache, bin, size, caller);
-	}
+	if (!bin && size > CLASS_MAX)
+		bin = large_bin_if_wanted(cache, size, caller);
+	if (bin && !(bin_is_aligned(cache, bin, align) && bin_pop(cache, bin, size, &p)))
+		p = kalloc_cache_refill(cache, bin, size, align, caller);
 	cache_leave(cache);
 	return p;
 }
@@ -273,7 +293,7 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 		return false;
 	bin = bin_of(cache, size);
 	if (bin && (size > RUN_MAX || pagemap_label(p)))
-		done = bin_push(cache, bin, p, chain_handle(p)) ||
+		done = bin_push(cache, bin, WEIGHT(size), p, chain_handle(p)) ||
 		       kalloc_cache_overflow(cache, bin, p, size, caller);
 	cache_leave(cache);
 	return done;
@@ -283,13 +303,11 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 bool kalloc_cache_spill(struct kalloc_caches *caches, unsigned long caller)
 {
 	struct kalloc_cache *cache;
-	bool spilled = false;
-	unsigned int bin;
+	bool spilled;
 
 	if (!caches->cpu || !cache_enter(caches, &cache))
 		return false;
-	for (bin = caches->nr_bins - 1; bin && cache->allotted && !spilled; bin--)
-		spilled = kalloc_cache_shed(cache, bin, caller);
+	spilled = cache_blocks(cache) && kalloc_cache_shed(cache, caller);
 	cache_leave(cache);
 	return spilled;
 }

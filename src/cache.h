@@ -3,12 +3,12 @@
  * Per-CPU caches of ready blocks, in front of the default policy.
  *
  * A cache has a bin for each class, and a few that take on whatever larger sizes
- * keep being asked for. Its CPU enters it with preemption off by setting a flag.
- * An interrupt or NMI that finds the flag set goes to the pool instead, so no
+ * keep being asked for. Its CPU enters it with preemption off by shutting a gate.
+ * An interrupt or NMI that finds the gate shut goes to the pool instead, so no
  * atomic operation or IRQ toggle is needed.
  *
- * Each bin has a capacity that starts at nothing and grows as the bin misses.
- * All capacities together come out of a budget of 1/16 of the arena.
+ * The bins share one allowance of bytes, so any of them can use all of it. The
+ * allowances of all CPUs come out of a budget of 1/16 of the arena.
  */
 #ifndef _KALLOC_CACHE_H
 #define _KALLOC_CACHE_H
@@ -19,47 +19,42 @@
 #include "chain.h"
 #include "pool.h"
 
-#define LARGER_CLASSES	2
+#define LARGER_CLASSES	4
 #define NR_LARGE_BINS	4
 #define NR_BINS		(NR_CLASSES + NR_LARGE_BINS)
 
-/* These bound the work of emptying a cache, whatever the arena's size. */
-#define MAX_CAPACITY	512
+/* The largest allowance. It bounds the work of emptying a cache, whatever the arena's size. */
 #define MAX_SHARE	SZ_4M
-#define MAX_SPILLS	(MAX_SHARE / RUN_MAX)
+
+#define GATE_OPEN	1
 
 struct kalloc_gate {
-	enum { GATE_OPEN, GATE_SHUT } state;
+	int state;
 };
 
 struct kalloc_cache {
 	struct kalloc_gate gate;
-	u16 hand, owed;			/* the bin that is being asked for capacity, and how much */
-	u64 allocs;
-	u32 starved;			/* misses that found no capacity to spare */
+	u32 allowance;			/* the bytes that it may hold */
+	s64 room;			/* the allowance, less the WEIGHT() of each block */
 	struct kalloc_caches *caches;
-	size_t allotted;		/* all capacities, in bytes */
 	u32 large_size[NR_LARGE_BINS];	/* that a large bin holds */
 	u32 large_seen[NR_LARGE_BINS];	/* sizes lately asked for in vain, by hash */
-	bool large_used[NR_LARGE_BINS];
 	u8 large_turn;
-	u8 nr_classes;			/* that have a bin */
-	bool tight;			/* the last miss found no capacity to spare */
-	int room[CLASS_TABLE];		/* capacity less contents, in blocks */
-	u16 capacity[NR_BINS];
-	bool missed[NR_BINS];		/* since the hand last passed */
+	u8 hand, wait;			/* the bin to look at next, and after how many misses */
+	u8 borrowers;			/* the classes below this may use the next ones' blocks */
+	s8 trend[NR_BINS];		/* blocks taken from the pool in a row; below 0, given */
+	u16 seen[NR_BINS];		/* its allocs when the hand last passed */
+	u64 allocs[NR_BINS];
 	u64 head[];
 };
 
 struct kalloc_caches {
 	struct kalloc_cache __percpu *cpu;	/* NULL if the arena has none */
-	struct kalloc_cache *taken;		/* what a drain has taken from a CPU */
+	struct kalloc_cache *taken;		/* from a CPU, by the holder of the pool's mutex */
 	struct kalloc_pool *pool;
 	unsigned int nr_bins;
 	u32 max_size;				/* that has a bin; 0 if there are none */
-	/* Under the pool's lock: */
-	size_t budget, share;			/* for all capacities, and for one CPU's */
-	size_t allotted;
+	size_t allotted;			/* all allowances; under the pool's lock */
 };
 
 struct kalloc_cache_sums {
@@ -67,7 +62,7 @@ struct kalloc_cache_sums {
 	size_t bytes, blocks;
 };
 
-int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool, size_t limit);
+int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool);
 void kalloc_caches_exit(struct kalloc_caches *caches);
 size_t kalloc_caches_metadata(const struct kalloc_caches *caches);
 void kalloc_caches_sum(const struct kalloc_caches *caches, struct kalloc_cache_sums *sums);
@@ -78,15 +73,12 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 bool kalloc_cache_spill(struct kalloc_caches *caches, unsigned long caller);
 
 /* With the cache entered. */
-void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size,
+void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 size, u32 align,
 			  unsigned long caller);
 bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *p, u32 size,
 			   unsigned long caller);
-void *kalloc_cache_refill_large(struct kalloc_cache *cache, u32 size, unsigned long caller);
-bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned int bin, unsigned long caller);
-
-/* Under the pool's lock, when the arena's size has changed, and now and then for CPUs' sake. */
-void kalloc_caches_rebudget(struct kalloc_caches *caches);
+unsigned long kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned long caller);
+bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned long caller);
 
 /* These need the pool's mutex. */
 void kalloc_caches_drain(struct kalloc_caches *caches);
@@ -105,13 +97,18 @@ static inline size_t caches_allotted_estimate(const struct kalloc_caches *caches
 	return data_race(caches->allotted); /* without the lock: only for heuristics */
 }
 
-/* With preemption off. An interrupt between the test and the store leaves before we go on. */
+/*
+ * With preemption off. An interrupt, wherever it comes, leaves the gate as it found
+ * it, so the decrement need not be atomic.
+ */
 static __always_inline bool gate_enter(struct kalloc_gate *gate)
 {
-	/* Only this CPU writes it. READ_ONCE() would cost an instruction. */
-	if (unlikely(data_race(gate->state) == GATE_SHUT))
+	/* Only this CPU writes it, and the volatile accessors would cost instructions. */
+	if (unlikely(data_race(--gate->state))) {
+		barrier();
+		data_race(gate->state++); /* likewise */
 		return false;
-	WRITE_ONCE(gate->state, GATE_SHUT);
+	}
 	barrier();
 	return true;
 }
@@ -139,25 +136,61 @@ static __always_inline void cache_leave(struct kalloc_cache *cache)
 	preempt_enable();
 }
 
+/* In bytes. */
+static __always_inline u32 cache_room(const struct kalloc_cache *cache)
+{
+	return cache->room >> WEIGHT_SHIFT;
+}
+
+static __always_inline u32 cache_blocks(const struct kalloc_cache *cache)
+{
+	return cache->room;
+}
+
+static __always_inline bool bin_is_empty(const struct kalloc_cache *cache, unsigned long bin)
+{
+	return cache->head[bin] == chain_empty();
+}
+
+static __always_inline bool bin_is_aligned(const struct kalloc_cache *cache, unsigned long bin,
+					   size_t align)
+{
+	return IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align);
+}
+
 /* Hiding @bin keeps the compiler from spending an instruction to share an address. */
-static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bin, void **p)
+static __always_inline bool __bin_pop(struct kalloc_cache *cache, unsigned long bin,
+				      const s64 *weight, void **p)
 {
 	u64 head = cache->head[bin];
 
 	if (!chain_pop(&head, p))
 		return false;
-	ENTRY_OF(cache->room, bin)++;
+	cache->room += *weight;
+	(*(cache->allocs + bin))++;
 	OPTIMIZER_HIDE_VAR(bin);
 	cache->head[bin] = head;
-	cache->allocs++;
 	return true;
 }
 
-/* False if the bin is full; kalloc_cache_overflow() must then be called. */
-static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, void *p,
-				     u64 handle)
+static __always_inline bool class_pop(struct kalloc_cache *cache, unsigned long class, void **p)
 {
-	if (unlikely(--ENTRY_OF(cache->room, bin) < 0))
+	return __bin_pop(cache, class, &ENTRY_OF(kalloc_classes.weight, class), p);
+}
+
+static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bin, u32 size,
+				    void **p)
+{
+	return __bin_pop(cache, bin, &(s64){ WEIGHT(size) }, p);
+}
+
+/* False if there is no room. The weight is taken even so: kalloc_cache_overflow() returns it. */
+static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, s64 weight,
+				     void *p, u64 handle)
+{
+	OPTIMIZER_HIDE_VAR(weight);
+	cache->room -= weight;
+	if (unlikely(cache->room < 0))
 		return false;
 	node_link(p, handle, cache->head[bin]);
 	OPTIMIZER_HIDE_VAR(bin);
@@ -166,19 +199,19 @@ static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long b
 }
 
 /*
- * While the budget keeps the bins small, a block from one of the next classes,
- * at most an eighth larger, saves this trip to the pool and a later one.
+ * While the cache is full, a block from one of the next classes, at most a quarter
+ * larger, saves this trip to the pool and a later one. Returns that class, or 0.
  */
-static __always_inline bool bin_pop_larger(struct kalloc_cache *cache, unsigned long *bin, void **p)
+static __always_inline unsigned long class_lender(const struct kalloc_cache *cache,
+						  unsigned long class)
 {
-	unsigned long last = *bin + LARGER_CLASSES;
+	const u64 *head = &cache->head[class], empty = chain_empty();
 
-	if (!cache->tight || *bin < NR_RUN_CLASSES || last >= cache->nr_classes)
-		return false;
-	while (++*bin <= last)
-		if (cache->head[*bin] != chain_empty())
-			return bin_pop(cache, *bin, p);
-	return false;
+	static_assert(LARGER_CLASSES == 4);
+	if (class < NR_RUN_CLASSES || class >= cache->borrowers)
+		return 0;
+	return head[1] != empty ? class + 1 : head[2] != empty ? class + 2 :
+	       head[3] != empty ? class + 3 : head[4] != empty ? class + 4 : 0;
 }
 
 /* The large bin that holds blocks of @size, or 0. */
@@ -191,19 +224,16 @@ static __always_inline unsigned long large_bin(const struct kalloc_cache *cache,
 	       cache->large_size[3] == size ? NR_CLASSES + 3 : 0;
 }
 
-/* Whether a large size that has no bin was asked for just before. Notes it if not. */
-static __always_inline bool large_asked_again(struct kalloc_cache *cache, u32 size)
+/* A large @size has no bin. It may get one if it was also asked for just before. */
+static __always_inline unsigned long large_bin_if_wanted(struct kalloc_cache *cache, u32 size,
+							 unsigned long caller)
 {
 	u32 *seen = &cache->large_seen[hash_32(size, ilog2(NR_LARGE_BINS))];
-	bool again = *seen == size;
 
+	if (*seen == size)
+		return kalloc_cache_adopt(cache, size, caller);
 	*seen = size;
-	return again;
-}
-
-static inline int bin_count(const struct kalloc_cache *cache, unsigned int bin)
-{
-	return cache->capacity[bin] - cache->room[bin];
+	return 0;
 }
 
 static inline u32 bin_size(const struct kalloc_cache *cache, unsigned int bin)

@@ -25,6 +25,7 @@
 struct kalloc_shortcut {
 	struct kalloc_gate __percpu *gate;
 	unsigned long floor;	/* no tag is read for an address below this */
+	u32 salt;		/* decodes a tag as if it took only 8 bytes of the block */
 	u32 tag_bound;		/* a tag from this up has no bin */
 };
 

@@ -17,14 +17,25 @@ static void __init init_run_class(struct kalloc_classes *classes, unsigned int c
 	classes->slot_bound[class] = classes->slots[class] * (magic * stride);
 }
 
+static u32 __init next_size(u32 size)
+{
+	u32 step = rounddown_pow_of_two(size) / (size < SZ_1K ? 16 : 8);
+
+	if (step <= BLOCK_ALIGN || size % step)
+		return size + BLOCK_ALIGN;
+	return size + step - BLOCK_ALIGN;
+}
+
 void __init kalloc_classes_init(void)
 {
 	struct kalloc_classes *classes = &kalloc_classes;
-	unsigned int class, size = CLASS_MIN, request = 0;
+	unsigned int class, size = CLASS_MIN, request = 1;
 
-	for (class = 1; class < NR_CLASSES; class++) {
+	classes->weight[0] = WEIGHT(S32_MAX);
+	for (class = 1; class < NR_CLASSES; class++, size = next_size(size)) {
 		classes->size[class] = size;
-		while (request < size / BLOCK_ALIGN)
+		classes->weight[class] = WEIGHT(size);
+		while (request <= size)
 			classes->of_request[request++] = class;
 		if (class < NR_RUN_CLASSES) {
 			init_run_class(classes, class);
@@ -32,6 +43,5 @@ void __init kalloc_classes_init(void)
 			classes->of_tag[size + BLOCK_ALIGN] = class;
 			classes->of_tag[size + BLOCK_ALIGN + TAG_PREV_FREE] = class;
 		}
-		size += max_t(u32, rounddown_pow_of_two(size) / CLASS_STEPS, BLOCK_ALIGN);
 	}
 }

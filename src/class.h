@@ -12,9 +12,8 @@
 
 #define CLASS_MIN	16
 #define CLASS_MAX	SZ_8K
-#define CLASS_STEPS	16
-#define NR_CLASSES	112
-#define CLASS_TABLE	128	/* NR_CLASSES and a few, rounded up for ENTRY_OF() */
+#define NR_CLASSES	144
+#define CLASS_TABLE	256	/* a class is a u8, so ENTRY_OF() needs no instruction for it */
 #define RUN_MAX		128
 #define NR_RUN_CLASSES	(RUN_MAX / BLOCK_ALIGN)
 #define RUN_BYTES	(FRAME_BYTES - BLOCK_ALIGN)	/* the part of a run that is slots */
@@ -33,11 +32,19 @@
 /* Above the tag of every heap block whose usable size is at most @size. */
 #define CLASS_TAG_BOUND(size)	((size) + 2 * BLOCK_ALIGN)
 
+/*
+ * What a block takes from a cache's room, in one subtraction: its size from the
+ * high half, while the low half counts it.
+ */
+#define WEIGHT_SHIFT	32
+#define WEIGHT(size)	(((s64)(size) << WEIGHT_SHIFT) - 1)
+
 struct kalloc_classes {
-	u8 of_request[CLASS_MAX / BLOCK_ALIGN];		/* by (size - 1) / 8 */
-	u8 of_tag[2 * CLASS_MAX];			/* of a used heap block of just that size */
+	u8 of_request[2 * CLASS_MAX];
+	u8 of_tag[2 * CLASS_MAX];	/* of a used heap block of just that size */
+	s64 weight[CLASS_TABLE];
 	u16 size[CLASS_TABLE];
-	u32 slot_magic[NR_RUN_CLASSES], slot_bound[NR_RUN_CLASSES];
+	u32 slot_magic[CLASS_TABLE], slot_bound[CLASS_TABLE];
 	u8 slots[NR_RUN_CLASSES];
 };
 
@@ -45,15 +52,20 @@ extern struct kalloc_classes kalloc_classes;
 
 void kalloc_classes_init(void);
 
-/* @size is 1 to CLASS_MAX. */
+/* @size is at most CLASS_MAX. */
 static __always_inline unsigned long class_of(size_t size)
 {
-	return ENTRY_OF(kalloc_classes.of_request, (size - 1) / BLOCK_ALIGN);
+	return ENTRY_OF(kalloc_classes.of_request, size);
 }
 
 static __always_inline u32 class_size(unsigned long class)
 {
 	return ENTRY_OF(kalloc_classes.size, class);
+}
+
+static __always_inline s64 class_weight(unsigned long class)
+{
+	return ENTRY_OF(kalloc_classes.weight, class);
 }
 
 static inline u32 class_stride(unsigned long class)

@@ -82,7 +82,7 @@ static int limit_show(struct seq_file *m, void *unused)
 {
 	struct kalloc_arena *arena = m->private;
 
-	seq_printf(m, "%zu\n", READ_ONCE(arena->limit));
+	seq_printf(m, "%zu\n", READ_ONCE(arena->pool.limit));
 	return 0;
 }
 

@@ -10,6 +10,8 @@
 
 /* Batches of deferred frees that a call which cannot sleep will finish. */
 #define MAX_FINISHES	8
+/* Enough to empty a cache, were it not refilled by interrupts meanwhile. */
+#define MAX_SPILLS	(MAX_SHARE / RUN_MAX)
 
 enum cause { LIMIT, FRAGMENTATION, RESERVE, PAGES, BUSY, SIZE, ALIGNMENT, GFP, INJECTED };
 
@@ -46,7 +48,7 @@ static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause 
 	}
 	pr_warn("arena %s: %zu bytes for %pS failed: %s (largest free block %u, free %zu, held %zu, limit %zu)\n",
 		pool->name, size, (void *)caller, causes[cause].text, largest,
-		pool_free_estimate(pool), READ_ONCE(pool->reserved), READ_ONCE(arena->limit));
+		pool_free_estimate(pool), READ_ONCE(pool->reserved), READ_ONCE(arena->pool.limit));
 }
 
 static bool inject(struct kalloc_arena *arena)

@@ -15,61 +15,83 @@ static __always_inline void *prepare(void *p, size_t size, size_t usable, gfp_t 
 	return p;
 }
 
-/* The entered @cache has no block of this size. Leaves it. */
-static noinline void *alloc_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
-				   struct kalloc_cache *cache, unsigned long caller)
+/* The block @p, or NULL, has come from the pool. */
+static __always_inline void *finish(struct kalloc_arena *arena, void *p, size_t size, u32 usable,
+				    gfp_t gfp, unsigned long caller)
 {
-	unsigned long class = class_of(size), larger = class;
-	struct kalloc_grant block;
-
-	if (bin_pop_larger(cache, &larger, &block.p))
-		class = larger;
-	else
-		block.p = kalloc_cache_refill(cache, class, class_size(class), caller);
-	block.size = class_size(class);
-	cache_leave(cache);
-	if (unlikely(!block.p))
-		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
-	keep_stocked(arena, gfp);
-	return prepare(block.p, size, block.size, gfp);
-}
-
-/* A size above the classes that no bin had ready. */
-static noinline void *alloc_large(struct kalloc_arena *arena, size_t size, gfp_t gfp,
-				  unsigned long caller)
-{
-	struct kalloc_pool *pool = &arena->pool;
-	u32 usable = ALIGN(size, BLOCK_ALIGN);
-	void *p = NULL;
-
-	if (likely(pool_trylock(pool))) {
-		p = slab_take_block(pool, usable, pool->align);
-		if (likely(p))
-			pool_note_alloc(pool, usable);
-		pool_unlock(pool, caller);
-	}
 	if (unlikely(!p))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	keep_stocked(arena, gfp);
 	return prepare(p, size, usable, gfp);
 }
 
-/* The entered @cache has no block of a large size that is in demand. Leaves it. */
-static noinline void *large_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
-				   struct kalloc_cache *cache, unsigned long caller)
+/* The entered @cache has nothing to give for @class, which is 0 for size 0. Leaves it. */
+static noinline void *class_refill(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				   struct kalloc_cache *cache, unsigned long class,
+				   unsigned long caller)
 {
-	u32 usable = ALIGN(size, BLOCK_ALIGN);
-	void *p = kalloc_cache_refill_large(cache, usable, caller);
+	u32 usable = class_size(class);
+	void *p = NULL;
 
+	if (likely(class))
+		p = kalloc_cache_refill(cache, class, usable, arena->pool.align, caller);
 	cache_leave(cache);
-	if (!p)
-		return alloc_large(arena, size, gfp, caller);
-	keep_stocked(arena, gfp);
-	return prepare(p, size, usable, gfp);
+	return finish(arena, p, size, usable, gfp, caller);
 }
 
-static noinline void *alloc_above_classes(struct kalloc_arena *arena, size_t size, gfp_t gfp,
-					  unsigned long caller)
+/* The entered @cache has no block of @class. Leaves it. */
+static noinline void *class_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				   struct kalloc_cache *cache, unsigned long class,
+				   unsigned long caller)
+{
+	unsigned long lender = class_lender(cache, class);
+	void *p;
+
+	if (!lender || !class_pop(cache, lender, &p))
+		return class_refill(arena, size, gfp, cache, class, caller);
+	cache_leave(cache);
+	return prepare(p, size, class_size(lender), gfp);
+}
+
+/* @padded is @size rounded up, by as much as the class table does not. */
+static __always_inline void *alloc_class(struct kalloc_arena *arena, size_t size, size_t padded,
+					 gfp_t gfp, bool may_zero, unsigned long caller)
+{
+	struct kalloc_cache *cache;
+	unsigned long class;
+	void *p;
+
+	if (unlikely(!cache_enter(&arena->caches, &cache)))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller_ip(caller));
+	class = class_of(padded);
+	if (unlikely(!class_pop(cache, class, &p)))
+		return class_missed(arena, size, gfp, cache, class, caller_ip(caller));
+	cache_leave(cache);
+	if (may_zero)
+		return prepare(p, size, class_size(class), gfp);
+	sanitizer_alloc(p, size, class_size(class));
+	return p;
+}
+
+/* The entered @cache has no block of a large size, whose @bin may be 0. Leaves it. */
+static noinline void *large_missed(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				   struct kalloc_cache *cache, unsigned long bin,
+				   unsigned long caller)
+{
+	u32 usable = ALIGN(size, BLOCK_ALIGN);
+	void *p;
+
+	bin = bin ?: large_bin_if_wanted(cache, usable, caller);
+	if (bin)
+		p = kalloc_cache_refill(cache, bin, usable, BLOCK_ALIGN, caller);
+	else
+		p = arena_take(arena, usable, BLOCK_ALIGN, caller).p;
+	cache_leave(cache);
+	return finish(arena, p, size, usable, gfp, caller);
+}
+
+static noinline void *alloc_large(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				  unsigned long caller)
 {
 	u32 usable = ALIGN(size, BLOCK_ALIGN);
 	struct kalloc_cache *cache;
@@ -77,54 +99,40 @@ static noinline void *alloc_above_classes(struct kalloc_arena *arena, size_t siz
 	void *p;
 
 	if (unlikely(!cache_enter(&arena->caches, &cache)))
-		return alloc_large(arena, size, gfp, caller);
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	bin = large_bin(cache, usable);
-	if (!bin && !large_asked_again(cache, usable)) {
-		cache_leave(cache);
-		return alloc_large(arena, size, gfp, caller);
-	}
-	if (!bin || !bin_pop(cache, bin, &p))
-		return large_missed(arena, size, gfp, cache, caller);
-	cache->large_used[bin - NR_CLASSES] = true;
+	if (!bin || !bin_pop(cache, bin, usable, &p))
+		return large_missed(arena, size, gfp, cache, bin, caller);
 	cache_leave(cache);
 	return prepare(p, size, usable, gfp);
 }
 
-/* A block that may need zeroing, or is large. Size 0 fails the tests, by wrapping round. */
+static noinline void *alloc_padded(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				   unsigned long caller)
+{
+	if (size >= fast_bound(&arena->padded_bound))
+		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
+	return alloc_class(arena, size, slab_roundup(&arena->pool, size), gfp, true, caller);
+}
+
+/* A block that may need zeroing or padding, or is large. */
 static noinline void *alloc_other(struct kalloc_arena *arena, size_t size, gfp_t gfp,
 				  unsigned long caller)
 {
-	struct kalloc_cache *cache;
-	void *p;
-
-	if (size - CLASS_MAX - 1 < fast_bound(&arena->large_span))
-		return alloc_above_classes(arena, size, gfp, caller);
-	if (size - 1 >= fast_bound(&arena->class_max) || !cache_enter(&arena->caches, &cache))
-		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
-	if (unlikely(!bin_pop(cache, class_of(size), &p)))
-		return alloc_missed(arena, size, gfp, cache, caller);
-	cache_leave(cache);
-	return prepare(p, size, class_size(class_of(size)), gfp);
+	if (size < fast_bound(&arena->class_bound))
+		return alloc_class(arena, size, size, gfp, true, caller);
+	if (size < fast_bound(&arena->large_bound) && size > CLASS_MAX)
+		return alloc_large(arena, size, gfp, caller);
+	return alloc_padded(arena, size, gfp, caller);
 }
 
 /* @gfp has no flag that needs a look. */
 static __always_inline void *alloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
-	struct kalloc_cache *cache;
-	unsigned long class;
-	void *p;
-
 	might_grow(gfp);
-	if (unlikely(size - 1 >= fast_bound(&arena->fast_max)))
+	if (unlikely(size >= fast_bound(&arena->plain_bound)))
 		return alloc_other(arena, size, gfp, _RET_IP_);
-	if (unlikely(!cache_enter(&arena->caches, &cache)))
-		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, _RET_IP_);
-	class = class_of(size);
-	if (unlikely(!bin_pop(cache, class, &p)))
-		return alloc_missed(arena, size, gfp, cache, _RET_IP_);
-	cache_leave(cache);
-	sanitizer_alloc(p, size, class_size(class));
-	return p;
+	return alloc_class(arena, size, size, gfp, false, OWN_CALLER);
 }
 
 void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
@@ -134,7 +142,8 @@ void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 EXPORT_SYMBOL_GPL(__kalloc_plain);
 
 /* For any gfp, on behalf of @caller. */
-void *kalloc_flagged(struct kalloc_arena *arena, size_t size, gfp_t gfp, unsigned long caller)
+static __always_inline void *alloc_flagged(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+					   unsigned long caller)
 {
 	might_grow(gfp);
 	if (unlikely(gfp & GFP_REFUSED))
@@ -145,35 +154,39 @@ void *kalloc_flagged(struct kalloc_arena *arena, size_t size, gfp_t gfp, unsigne
 void *__kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	if (unlikely(gfp & (GFP_REFUSED | __GFP_ZERO)))
-		return kalloc_flagged(arena, size, gfp, _RET_IP_);
+		return alloc_flagged(arena, size, gfp, _RET_IP_);
 	return alloc_plain(arena, size, gfp);
 }
 EXPORT_SYMBOL_GPL(__kalloc);
 
+static noinline void *aligned_general(struct kalloc_arena *arena, size_t size, size_t align,
+				      gfp_t gfp, unsigned long caller)
+{
+	if (likely(align_is_valid(align)))
+		return kalloc_general(arena, size, gfp, align, caller);
+	kalloc_admit(arena, size, align, gfp, caller);
+	return NULL;
+}
+
 void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp)
 {
 	struct kalloc_cache *cache;
-	unsigned long class = 0;
+	unsigned long class;
+	size_t padded;
 	void *p;
 
 	might_grow(gfp);
-	if (unlikely(!align_is_valid(align))) {
-		kalloc_admit(arena, size, align, gfp, _RET_IP_);
-		return NULL;
-	}
-	if (size - 1 < CLASS_MAX)
-		class = class_of(slab_aligned_size(size, align));
-
-	if (class && class_size(class) <= fast_bound(&arena->class_max) && !(gfp & GFP_REFUSED) &&
-	    cache_enter(&arena->caches, &cache)) {
-		bool hit = IS_ALIGNED((unsigned long)chain_node(cache->head[class]), align) &&
-			   bin_pop(cache, class, &p);
-
+	padded = slab_aligned_size(size, align);
+	if (unlikely(padded >= fast_bound(&arena->class_bound) || gfp & GFP_REFUSED ||
+		     !align_is_valid(align)) || !cache_enter(&arena->caches, &cache))
+		return aligned_general(arena, size, align, gfp, _RET_IP_);
+	class = class_of(padded);
+	if (unlikely(!bin_is_aligned(cache, class, align) || !class_pop(cache, class, &p))) {
 		cache_leave(cache);
-		if (hit)
-			return prepare(p, size, class_size(class), gfp);
+		return aligned_general(arena, size, align, gfp, _RET_IP_);
 	}
-	return kalloc_general(arena, size, gfp, align, _RET_IP_);
+	cache_leave(cache);
+	return prepare(p, size, class_size(class), gfp);
 }
 EXPORT_SYMBOL_GPL(kalloc_aligned);
 
@@ -192,8 +205,8 @@ static __always_inline size_t pop_many(struct kalloc_arena *arena, size_t size, 
 	while (got < n && chain_pop(&head, &blocks[got]))
 		got++;
 	cache->head[class] = head;
-	cache->room[class] += got;
-	cache->allocs += got;
+	cache->room += got * class_weight(class);
+	cache->allocs[class] += got;
 	cache_leave(cache);
 	return got;
 }
@@ -204,7 +217,7 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 
 	might_grow(gfp);
 	while (done < n) {
-		if (size - 1 < fast_bound(&arena->class_max) && !(gfp & GFP_REFUSED)) {
+		if (size < fast_bound(&arena->class_bound) && !(gfp & GFP_REFUSED)) {
 			u32 usable = class_size(class_of(size));
 			size_t end = done + pop_many(arena, size, n - done, blocks + done);
 
@@ -215,7 +228,7 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 			if (done == n)
 				break;
 		}
-		blocks[done] = kalloc_flagged(arena, size, gfp, _RET_IP_);
+		blocks[done] = alloc_flagged(arena, size, gfp, _RET_IP_);
 		if (unlikely(!blocks[done])) {
 			while (done)
 				kalloc_free_general(blocks[--done], _RET_IP_);

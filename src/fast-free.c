@@ -7,18 +7,52 @@
 /* Blocks of a bulk free that are taken one by one before a run is looked for again. */
 #define SINGLES	8
 
-/* The entered @cache has no room in @bin; bin 0, for sizes without a class, never has. */
-static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned long bin,
+/* With preemption off. Fails for a chunk whose frees are not fast. */
+static __always_inline bool enter_cache_of(struct kalloc_chunk *chunk, struct kalloc_cache **cache)
+{
+	struct kalloc_gate *gate = raw_cpu_ptr(READ_ONCE(chunk->shortcut.gate));
+
+	*cache = container_of(gate, struct kalloc_cache, gate);
+	return gate_enter(gate);
+}
+
+/* The entered @cache has no room for @p, of @size. Bin 0, for doubtful blocks, never has. */
+static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned long bin, u32 size,
 				 unsigned long caller)
 {
-	u32 size = bin_size(cache, bin);
-	bool done;
+	bool done = false;
 
-	sanitizer_free(p, size);
-	done = kalloc_cache_overflow(cache, bin, p, size, caller);
+	if (likely(bin)) {
+		sanitizer_free(p, size);
+		done = kalloc_cache_overflow(cache, bin, p, size, caller);
+	} else {
+		cache->room += class_weight(0);
+	}
 	cache_leave(cache);
 	if (unlikely(!done))
 		kalloc_free_general(p, caller);
+}
+
+/* Leaves the entered @cache. */
+static __always_inline void push_class(struct kalloc_cache *cache, unsigned long class, void *p,
+				       u64 handle, unsigned long caller)
+{
+	if (!bin_push(cache, class, class_weight(class), p, handle))
+		return free_missed(p, cache, class, class_size(class), caller_ip(caller));
+	sanitizer_free(p, class_size(class));
+	cache_leave(cache);
+}
+
+/* @p is live, in an @arena whose frees are fast, and no heap block of a slot's size. */
+void kalloc_free_sized(struct kalloc_arena *arena, void *p, u32 usable, unsigned long caller)
+{
+	struct kalloc_cache *cache;
+
+	if (usable >= fast_bound(&arena->class_bound))
+		return kalloc_free(p);
+	if (unlikely(class_size(class_of(usable)) != usable) || !cache_enter(&arena->caches, &cache))
+		return kalloc_free_general(p, caller);
+	push_class(cache, class_of(usable), p, chain_handle(p), caller);
 }
 
 /* The live heap block @p, of @size, has no bin. */
@@ -32,7 +66,7 @@ static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
 		return kalloc_free_general(p, caller);
 	/* Only TAG_PREV_FREE can have changed, unless two CPUs free the block at once. */
 	tag = tag_read(chunk, p);
-	if (unlikely((tag & ~TAG_PREV_FREE) != size + BLOCK_ALIGN)) {
+	if (unlikely((tag & ~TAG_PREV_FREE) != size + pool->overhead)) {
 		kalloc_pool_fault(pool, "second free", p);
 	} else if (likely(kalloc_heap_release(pool, chunk, p, tag))) {
 		sanitizer_free(p, size);
@@ -41,16 +75,14 @@ static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
 	pool_unlock(pool, caller);
 }
 
-/* @p has a @tag above every class's. Preemption is off, and is turned on. */
-static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 tag, unsigned long caller)
+/* Preemption is off, and is turned on. */
+static noinline void free_large(void *p, struct kalloc_chunk *chunk, unsigned long caller)
 {
-	struct kalloc_gate *gate = raw_cpu_ptr(READ_ONCE(chunk->shortcut.gate));
-	struct kalloc_cache *cache = container_of(gate, struct kalloc_cache, gate);
-	u32 size = slab_tag_usable((struct kalloc_block){ chunk, p, tag });
-	u64 handle = chain_handle(p);
+	u32 size = classless_size(chunk, p);
+	struct kalloc_cache *cache;
 	unsigned long bin;
 
-	if (unlikely(!size || node_sealed(p, handle)) || !gate_enter(gate)) {
+	if (unlikely(!size) || !enter_cache_of(chunk, &cache)) {
 		preempt_enable();
 		return kalloc_free_general(p, caller);
 	}
@@ -59,8 +91,8 @@ static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 tag, un
 		cache_leave(cache);
 		return free_to_heap(p, chunk, size, caller);
 	}
-	if (!bin_push(cache, bin, p, handle))
-		return free_missed(p, cache, bin, caller);
+	if (!bin_push(cache, bin, WEIGHT(size), p, chain_handle(p)))
+		return free_missed(p, cache, bin, size, caller);
 	sanitizer_free(p, size);
 	cache_leave(cache);
 }
@@ -69,43 +101,19 @@ static __always_inline void free_fast(void *p)
 {
 	struct kalloc_cache *cache;
 	struct kalloc_chunk *chunk;
-	struct kalloc_gate *gate;
-	struct kalloc_leaf *leaf;
-	unsigned long bin;
-	u64 handle;
+	enum sighting sighting;
+	unsigned long class;
 
 	preempt_disable();
-	if (!pagemap_find(p, &leaf))
-		goto general;
-	chunk = leaf_chunk(leaf, p);
-	bin = leaf_label(leaf, p);
-	if (likely(bin)) {
-		if (unlikely(!class_has_slot(bin, p)))
-			goto general;
-	} else {
-		u32 tag;
+	sighting = sight(p, &chunk, &class);
+	if (likely(sighting == IN_CLASS)) {
+		u64 handle = chain_handle(p);
 
-		if (unlikely((unsigned long)p < chunk->shortcut.floor))
-			goto general;
-		tag = tag_read(chunk, p);
-		if (unlikely(tag >= chunk->shortcut.tag_bound))
-			return free_large(p, chunk, tag, _RET_IP_);
-		bin = ENTRY_OF(kalloc_classes.of_tag, tag);
+		if (likely(!node_sealed(p, handle)) && enter_cache_of(chunk, &cache))
+			return push_class(cache, class, p, handle, OWN_CALLER);
+	} else if (sighting == ABOVE_CLASSES) {
+		return free_large(p, chunk, _RET_IP_);
 	}
-	handle = chain_handle(p);
-	if (unlikely(node_sealed(p, handle)))
-		goto general;
-	gate = raw_cpu_ptr(READ_ONCE(chunk->shortcut.gate));
-	if (!gate_enter(gate))
-		goto general;
-	cache = container_of(gate, struct kalloc_cache, gate);
-	if (!bin_push(cache, bin, p, handle))
-		return free_missed(p, cache, bin, _RET_IP_);
-	sanitizer_free(p, class_size(bin));
-	cache_leave(cache);
-	return;
-
-general:
 	preempt_enable();
 	kalloc_free_general(p, _RET_IP_);
 }
@@ -121,7 +129,6 @@ static __always_inline size_t push_many(size_t n, void **blocks)
 {
 	void *p = blocks[0], *run = PTR_ALIGN_DOWN(p, FRAME_BYTES);
 	struct kalloc_cache *cache;
-	struct kalloc_gate *gate;
 	struct kalloc_leaf *leaf;
 	unsigned long class;
 	size_t done = 0;
@@ -129,13 +136,11 @@ static __always_inline size_t push_many(size_t n, void **blocks)
 	preempt_disable();
 	leaf = pagemap_leaf(p);
 	class = leaf_label(leaf, p);
-	gate = raw_cpu_ptr(READ_ONCE(leaf_chunk(leaf, p)->shortcut.gate));
-	if (class && gate_enter(gate)) {
-		u64 head;
+	if (class && enter_cache_of(leaf_chunk(leaf, p), &cache)) {
+		u64 head = cache->head[class];
 
-		cache = container_of(gate, struct kalloc_cache, gate);
-		head = cache->head[class];
-		for (n = min_t(size_t, n, cache->room[class]); done < n; done++) {
+		n = min_t(size_t, n, cache_room(cache) / class_size(class));
+		for (; done < n; done++) {
 			p = blocks[done];
 			if ((size_t)(p - run) >= FRAME_BYTES || !class_has_slot(class, p) ||
 			    chain_holds(p))
@@ -144,8 +149,8 @@ static __always_inline size_t push_many(size_t n, void **blocks)
 			sanitizer_free(p, class_size(class));
 		}
 		cache->head[class] = head;
-		cache->room[class] -= done;
-		gate_leave(gate);
+		cache->room -= done * class_weight(class);
+		gate_leave(&cache->gate);
 	}
 	preempt_enable();
 	return done;

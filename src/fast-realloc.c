@@ -4,98 +4,164 @@
 
 #include "fast.h"
 
-/* Grow a block that cannot do so in place. */
-static noinline void *move_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
-				 u32 usable, unsigned long caller)
+static __always_inline u32 rounded(size_t size)
 {
-	void *copy = kalloc_flagged(arena, size, gfp, caller);
+	return size <= CLASS_MAX ? class_size(class_of(size)) : ALIGN(size, BLOCK_ALIGN);
+}
 
-	if (copy) {
-		sanitizer_open(p, usable);
-		memcpy(copy, p, usable);
-		kalloc_free(p);
+/*
+ * A block that grows is likely to grow again. Rounded up as kmalloc would, it often
+ * has the room by then. Each call that zeroes must clear what is left of the room,
+ * so a large block gets none from those.
+ */
+static __always_inline u32 with_headroom(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+{
+	if (size > (want_init_on_alloc(gfp) ? CLASS_MAX : KALLOC_MAX_SIZE - MAX_HEADROOM) ||
+	    !trades_bytes_for_time(arena))
+		return rounded(size);
+	return size <= MAX_HEADROOM ? roundup_pow_of_two(size) : ALIGN(size, MAX_HEADROOM);
+}
+
+/* Without the lock, so only a hint. */
+static __always_inline u32 tag_at(struct kalloc_arena *arena, void *p)
+{
+	return tag_decode(tag_load(p), arena->pool.salt);
+}
+
+/* The size that the heap block @p, of @held bytes, could have where it is. */
+static __always_inline u32 reach(struct kalloc_arena *arena, void *p, u32 held)
+{
+	u32 next = tag_at(arena, p + held + BLOCK_ALIGN);
+
+	return next & TAG_FREE ? held + tag_size(next) : held;
+}
+
+static noinline void *take_block(struct kalloc_arena *arena, u32 size, gfp_t gfp,
+				 unsigned long caller)
+{
+	return try_block(arena, size, BLOCK_ALIGN, gfp, caller).p;
+}
+
+/* Grow @p by a move, if the arena has a block as it is. */
+static noinline void *move_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				 u32 held, unsigned long caller)
+{
+	u32 usable = with_headroom(arena, size, gfp);
+	struct kalloc_cache *cache;
+	void *copy = NULL;
+
+	if (usable < fast_bound(&arena->class_bound) && cache_enter(&arena->caches, &cache)) {
+		class_pop(cache, class_of(usable), &copy);
+		cache_leave(cache);
 	}
+	copy = copy ?: take_block(arena, usable, gfp, caller);
+	if (unlikely(!copy))
+		return kalloc_realloc_general(arena, p, size, gfp, caller);
+
+	sanitizer_open(p, held);
+	hand_over(arena, (struct kalloc_grant){ copy, usable }, size, held, gfp, caller);
+	memcpy(copy, p, held);
+	kalloc_free_sized(arena, p, held, caller);
 	return copy;
 }
 
-/* Grow the live heap block @p. Its neighbours are read without the lock, as a hint. */
-static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
-				 struct kalloc_chunk *chunk, unsigned long caller)
+/* Change the heap block @p in place, from @held to @wanted bytes. */
+static __always_inline void *resize_block(struct kalloc_arena *arena, void *p, size_t size,
+					  gfp_t gfp, u32 held, u32 wanted, unsigned int how,
+					  unsigned long caller)
 {
-	struct kalloc_block block = block_at(chunk, p), next = block_at(chunk, block_end(block));
-	u32 usable = tag_size(block.tag) - BLOCK_ALIGN, rounded;
-	struct kalloc_pool *pool = &arena->pool;
-	struct kalloc_grant grown;
+	struct kalloc_grant block = arena_resize(arena, p, held, wanted, how, caller);
 
-	if (unlikely(size > KALLOC_MAX_SIZE || gfp & GFP_REFUSED || !follows_used(next)))
-		goto general;
-	rounded = slab_roundup(pool, size);
-	if (!(next.tag & TAG_FREE) || usable + tag_size(next.tag) < rounded) {
-		/* A move through the caches is cheapest. The general path can do with less room. */
-		if (size > CLASS_MAX || !arena_is_roomy(arena))
-			goto general;
-		return move_block(arena, p, size, gfp, usable, caller);
-	}
+	if (unlikely(!block.p))
+		return kalloc_realloc_general(arena, p, size, gfp, caller);
+	hand_over(arena, block, size, min_t(size_t, size, held), gfp, caller);
+	return p;
+}
 
-	if (unlikely(!pool_trylock(pool)))
-		goto general;
-	grown = kalloc_heap_resize(pool, chunk, p, rounded, false);
-	if (likely(grown.p))
-		pool_note_used(pool, grown.size - usable, 0);
-	pool_unlock(pool, caller);
-	if (likely(grown.p)) {
-		hand_over(arena, grown, size, usable, gfp, caller);
-		return p;
-	}
-general:
-	return kalloc_realloc_general(arena, p, size, gfp, caller);
+static noinline void *extend_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				   u32 held, unsigned long caller)
+{
+	u32 wanted = with_headroom(arena, size, gfp);
+
+	if (trades_bytes_for_time(arena) && wanted <= reach(arena, p, held))
+		return resize_block(arena, p, size, gfp, held, wanted, 0, caller);
+	return resize_block(arena, p, size, gfp, held, rounded(size), RESIZE_PADS, caller);
+}
+
+static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				 u32 held, unsigned long caller)
+{
+	if (rounded(size) <= reach(arena, p, held))
+		return extend_block(arena, p, size, gfp, held, caller);
+	/* A move through the caches is cheapest. The general path can slide into less room. */
+	if (tag_at(arena, p) & TAG_PREV_FREE && !trades_bytes_for_time(arena))
+		return kalloc_realloc_general(arena, p, size, gfp, caller);
+	return move_block(arena, p, size, gfp, held, caller);
+}
+
+static noinline void *keep_zeroed(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				  u32 held, unsigned long caller)
+{
+	hand_over(arena, (struct kalloc_grant){ p, held }, size, size, gfp, caller);
+	return p;
+}
+
+static noinline void *shrink_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				   u32 held, unsigned long caller)
+{
+	u32 wanted = min(rounded(size), held);
+
+	/* What it gives back may be another CPU's by the time that the lock is dropped. */
+	sanitizer_free(p + wanted, held - wanted);
+	return resize_block(arena, p, size, gfp, held, wanted, 0, caller);
+}
+
+/* The usable size of @p, or 0 to leave it to the general path. Needs preemption off. */
+static __always_inline u32 size_if_live(struct kalloc_arena *arena, void *p)
+{
+	struct kalloc_chunk *chunk;
+	unsigned long class;
+	enum sighting sighting = sight(p, &chunk, &class);
+	u32 size;
+
+	if (unlikely(sighting == DOUBTFUL || chunk->pool != &arena->pool))
+		return 0;
+	if (likely(sighting == IN_CLASS && class))
+		return likely(!chain_holds(p)) ? class_size(class) : 0;
+	size = classless_size(chunk, p);
+	return size > RUN_MAX ? size : 0;
 }
 
 void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
 {
 	void *p = (void *)block;
-	struct kalloc_chunk *chunk;
-	struct kalloc_leaf *leaf;
-	unsigned long class;
-	size_t usable;
+	u32 held;
 
 	might_grow(gfp);
+	if (unlikely(!fast_bound(&arena->class_bound) || want_init_on_free()))
+		goto general;
 	preempt_disable();
-	if (unlikely(!fast_bound(&arena->class_max)) || !pagemap_find(p, &leaf))
-		goto general;
-	chunk = leaf_chunk(leaf, p);
-	class = leaf_label(leaf, p);
-	if (unlikely(chunk->pool != &arena->pool))
-		goto general;
-	if (class) {
-		if (unlikely(!class_has_slot(class, p) || chain_holds(p)))
-			goto general;
-		usable = class_size(class);
-		if (size > usable) {
-			preempt_enable();
-			return move_block(arena, p, size, gfp, usable, _RET_IP_);
-		}
-	} else {
-		if (unlikely((unsigned long)p < chunk->shortcut.floor))
-			goto general;
-		usable = slab_tag_usable(block_at(chunk, p));
-		if (unlikely(!usable || chain_holds(p)))
-			goto general;
-		if (size > usable) {
-			preempt_enable();
-			return grow_block(arena, p, size, gfp, chunk, _RET_IP_);
-		}
-		if (!keeps_its_tail(arena, usable, size))
-			goto general;
-	}
-	if (unlikely(!size) || want_init_on_alloc(gfp))
-		goto general;
+	held = size_if_live(arena, p);
 	preempt_enable();
-	sanitizer_alloc(p, size, usable);
+	if (unlikely(!held))
+		goto general;
+	if (size > held) {
+		if (unlikely(size > KALLOC_MAX_SIZE || gfp & GFP_REFUSED))
+			goto general;
+		if (held <= RUN_MAX)
+			return move_block(arena, p, size, gfp, held, _RET_IP_);
+		return grow_block(arena, p, size, gfp, held, _RET_IP_);
+	}
+	if (unlikely(!size))
+		goto general;
+	if (held > RUN_MAX && !keeps_its_tail(arena, held, size))
+		return shrink_block(arena, p, size, gfp, held, _RET_IP_);
+	if (want_init_on_alloc(gfp))
+		return keep_zeroed(arena, p, size, gfp, held, _RET_IP_);
+	sanitizer_alloc(p, size, held);
 	return p;
 
 general:
-	preempt_enable();
 	return kalloc_realloc_general(arena, p, size, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_realloc);

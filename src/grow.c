@@ -43,7 +43,6 @@ static void install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, u32 
 	kalloc_pool_add_chunk(pool, chunk);
 	WRITE_ONCE(pool->reserved, pool->reserved + chunk->size);
 	pool->nr_chunks++;
-	kalloc_caches_rebudget(&arena->caches);
 	WRITE_ONCE(chunk->pool, pool);
 	pool_unlock(pool, _RET_IP_);
 	trace_kalloc_grow(pool->name, chunk->size, pool->reserved);
@@ -208,7 +207,6 @@ static bool uninstall(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
 		WRITE_ONCE(pool->reserved, pool->reserved - chunk->size);
 		pool->now.extent -= chunk->brk - chunk->base;
 		pool->nr_chunks--;
-		kalloc_caches_rebudget(&arena->caches);
 	}
 	pool_unlock(pool, _RET_IP_);
 	return done;
@@ -241,13 +239,13 @@ void kalloc_make_room(struct kalloc_arena *arena, size_t need)
 	struct kalloc_chunk *chunk;
 	size_t busy = pool->reserved;
 
-	if (need > min_t(size_t, arena->limit - arena->reserve, CHUNK_MAX))
+	if (need > min_t(size_t, arena->pool.limit - arena->reserve, CHUNK_MAX))
 		return;
 	for_each_chunk(chunk, &pool->table)
 		if (is_spare(pool, chunk))
 			busy -= chunk->size;
-	if (busy <= arena->limit - need)
-		kalloc_release_chunks(arena, arena->limit - need);
+	if (busy <= arena->pool.limit - need)
+		kalloc_release_chunks(arena, arena->pool.limit - need);
 }
 
 size_t kalloc_arena_trim(struct kalloc_arena *arena)
@@ -271,7 +269,7 @@ int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit)
 		return -EINVAL;
 	}
 	mutex_lock(&arena->pool.mutex);
-	WRITE_ONCE(arena->limit, limit);
+	WRITE_ONCE(arena->pool.limit, limit);
 	if (arena->pool.reserved > limit) {
 		kalloc_reclaim(arena);
 		kalloc_release_chunks(arena, limit);

@@ -22,15 +22,9 @@ size_t kalloc_release_chunks(struct kalloc_arena *arena, size_t keep);
 /* The largest chunk that the arena may still add. Without the lock, an estimate. */
 static inline size_t arena_headroom(const struct kalloc_arena *arena)
 {
-	size_t reserved = READ_ONCE(arena->pool.reserved), limit = READ_ONCE(arena->limit);
+	size_t reserved = READ_ONCE(arena->pool.reserved), limit = READ_ONCE(arena->pool.limit);
 
 	return limit > reserved ? min_t(size_t, limit - reserved, CHUNK_MAX) : 0;
-}
-
-/* Whether a few bytes matter less than a trip to the pool. An estimate. */
-static inline bool arena_is_roomy(const struct kalloc_arena *arena)
-{
-	return pool_used_estimate(&arena->pool) < READ_ONCE(arena->limit) / 4;
 }
 
 /* Whether callers that cannot grow the arena are about to run out. An estimate. */

@@ -387,7 +387,7 @@ static __always_inline u32 size_to_keep(struct kalloc_pool *pool, struct kalloc_
 
 static __always_inline struct kalloc_grant resize(struct kalloc_pool *pool,
 						  struct kalloc_chunk *chunk, void *p, u32 usable,
-						  bool may_slide, const bool plain)
+						  unsigned int how, const bool plain)
 {
 	struct kalloc_block prev, next, block = { chunk, p, tag_if_live(chunk, p) };
 	u32 size = usable + pool->overhead, had = tag_size(block.tag), after = 0, least = had;
@@ -400,8 +400,8 @@ static __always_inline struct kalloc_grant resize(struct kalloc_pool *pool,
 
 	if (size > had + after) {
 		/* A block before that is large enough by itself is left to a plain move. */
-		if (!may_slide || !free_before(pool, block, &prev) || tag_size(prev.tag) >= size ||
-		    tag_size(prev.tag) + had + after < size)
+		if (!(how & RESIZE_SLIDES) || !free_before(pool, block, &prev) ||
+		    tag_size(prev.tag) >= size || tag_size(prev.tag) + had + after < size)
 			return NO_GRANT;
 		index_remove(pool, prev, plain);
 		pool_absorb(pool, chunk, p, prev.p);
@@ -419,22 +419,23 @@ static __always_inline struct kalloc_grant resize(struct kalloc_pool *pool,
 		tag_adjust(next.p, TAG_PREV_FREE);
 	pool->now.free_bytes += had;
 	pool_reach(pool, chunk, block.p + size, size - min(size, least));
-	size = size_to_keep(pool, block, size, size > least);
+	if (how & RESIZE_PADS)
+		size = size_to_keep(pool, block, size, size > least);
 	size = split(pool, chunk, block.p, size, block_end(block), block.tag & TAG_PREV_FREE,
 		     plain);
 	return (struct kalloc_grant){ block.p, size - pool->overhead };
 }
 
 struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-				       void *p, u32 usable, bool may_slide)
+				       void *p, u32 usable, unsigned int how)
 {
-	return resize(pool, chunk, p, usable, may_slide, true);
+	return resize(pool, chunk, p, usable, how, true);
 }
 
 static struct kalloc_grant heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       void *p, u32 usable)
 {
-	return resize(pool, chunk, p, usable, true, false);
+	return resize(pool, chunk, p, usable, RESIZE_FREELY, false);
 }
 
 /* Chunks. */

@@ -18,13 +18,18 @@
 
 #include "pool.h"
 
+/* What a resize may do: move a block down into a free one, and give it more than is asked. */
+#define RESIZE_SLIDES	1
+#define RESIZE_PADS	2
+#define RESIZE_FREELY	(RESIZE_SLIDES | RESIZE_PADS)
+
 /* Sizes here are those of whole blocks, unless called usable. */
 struct kalloc_grant kalloc_heap_find(struct kalloc_pool *pool, u32 size, u32 align);
 u32 kalloc_heap_largest_block(struct kalloc_pool *pool);
 
 /* Only for a "plain" pool: the O(1) index, merging at once and cutting from the front. */
 struct kalloc_grant kalloc_heap_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
-				       void *p, u32 usable, bool may_slide);
+				       void *p, u32 usable, unsigned int how);
 struct kalloc_grant kalloc_heap_cut(struct kalloc_pool *pool, u32 size, u32 most);
 bool kalloc_heap_release(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag);
 

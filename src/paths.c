@@ -5,7 +5,7 @@
 #include "paths.h"
 
 /* A gate that never opens, for the chunks whose frees all take the general path. */
-static DEFINE_PER_CPU(struct kalloc_gate, shut_gate) = { GATE_SHUT };
+static DEFINE_PER_CPU(struct kalloc_gate, shut_gate);
 
 /* Tracepoints that are on and that only the general paths have. Under kalloc_arenas_mutex. */
 static unsigned int tracers;
@@ -13,7 +13,7 @@ static unsigned int tracers;
 /* The largest size that the fast paths could serve; 0 if the arena is not of their kind. */
 static u32 fast_limit(const struct kalloc_arena *arena)
 {
-	if (arena->pool.align != BLOCK_ALIGN || arena->pool.flags & KALLOC_COPY_REALLOC)
+	if (arena->pool.align > arena->caches.max_size || arena->pool.flags & KALLOC_COPY_REALLOC)
 		return 0;
 	return min_t(u32, arena->caches.max_size, CLASS_MAX);
 }
@@ -31,13 +31,17 @@ void kalloc_set_shortcut(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
 /* Needs kalloc_arenas_mutex. */
 void kalloc_choose_paths(struct kalloc_arena *arena)
 {
-	u32 limit = tracers ? 0 : fast_limit(arena), max = arena->injecting ? 0 : limit;
+	u32 limit = tracers ? 0 : fast_limit(arena), align = arena->pool.align;
+	u32 bound = limit && !arena->injecting ? round_down(limit, align) + 1 : 0;
+	u32 unpadded = align == BLOCK_ALIGN ? bound : 0;
 	struct kalloc_chunk *chunk;
 
-	WRITE_ONCE(arena->class_max, max);
-	WRITE_ONCE(arena->large_span, max && arena->caches.nr_bins == NR_BINS ?
-				      KALLOC_MAX_SIZE - CLASS_MAX : 0);
-	WRITE_ONCE(arena->fast_max, want_init_on_alloc(0) ? 0 : max);
+	/* The first needs no test for zeroing; the last rounds up to the arena's alignment. */
+	WRITE_ONCE(arena->plain_bound, want_init_on_alloc(0) ? 0 : unpadded);
+	WRITE_ONCE(arena->class_bound, unpadded);
+	WRITE_ONCE(arena->large_bound,
+		   unpadded && arena->caches.nr_bins == NR_BINS ? KALLOC_MAX_SIZE + 1 : 0);
+	WRITE_ONCE(arena->padded_bound, bound);
 
 	mutex_lock(&arena->pool.mutex);
 	arena->fast_frees = limit && !want_init_on_free();

@@ -67,6 +67,7 @@ void kalloc_pool_clear(struct kalloc_pool *pool)
 void kalloc_pool_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 {
 	chunk->salt = pool->salt;
+	chunk->shortcut.salt = tag_code(chunk, pool->overhead - BLOCK_ALIGN);
 	chunk->brk = chunk->base;
 	chunk->live = 0;
 	pool->ops->add_chunk(pool, chunk);

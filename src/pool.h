@@ -78,6 +78,7 @@ struct kalloc_pool {
 	const void *fault_at;
 	u64 locks, peeks, allocs, splits, merges, searches, examined;
 	size_t reserved, peak_used, peak_extent;
+	size_t limit;			/* of @reserved; changed under the mutex */
 	u32 nr_chunks, salt;
 	struct kalloc_table table;	/* changed under both locks, read under either */
 	struct kalloc_carving now;

@@ -16,18 +16,7 @@ struct request {
 
 static __always_inline struct kalloc_grant resize(const struct request *req, void *p, u32 usable)
 {
-	struct kalloc_pool *pool = &req->arena->pool;
-	struct kalloc_grant block;
-
-	if (!pool_trylock(pool))
-		return NO_GRANT;
-	block = pool->ops->resize(pool, req->live.chunk, p, req->rounded);
-	if (block.p) {
-		pool_note_freed(pool, usable, 0);
-		pool_note_used(pool, block.size, 0);
-	}
-	pool_unlock(pool, req->caller);
-	return block;
+	return arena_resize(req->arena, p, usable, req->rounded, RESIZE_FREELY, req->caller);
 }
 
 /* What a block gives back is dealt with first: once it is resized, another CPU may have it. */

@@ -5,7 +5,6 @@
 
 /* A batch stops early when its blocks lie scattered, to bound the time under the lock. */
 #define MAX_CUTS	6
-#define MAX_RELEASES	7
 
 static void slab_init(struct kalloc_pool *pool)
 {
@@ -61,13 +60,18 @@ static u32 divide(struct kalloc_pool *pool, struct kalloc_grant span, u32 size, 
  * Fill the empty chain at @head with about @want blocks of @size, and no more
  * than @most. Returns how many.
  */
-u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u32 most)
+u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most)
 {
 	u32 got = 0, cuts, block = size + pool->overhead;
 
 	if (size <= RUN_MAX)
 		return kalloc_runs_take(pool, class_of(size), head, want, most);
 
+	if (unlikely(align != pool->align)) {
+		struct kalloc_grant span = kalloc_heap_find(pool, want * block, align);
+
+		return span.p ? divide(pool, span, block, head) : 0;
+	}
 	for (cuts = 0; cuts < MAX_CUTS && got < want; cuts++) {
 		struct kalloc_grant span = kalloc_heap_cut(pool, block, want - got);
 
@@ -76,14 +80,6 @@ u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u3
 		got += divide(pool, span, block, head);
 	}
 	return got;
-}
-
-/* The tag of the chained block @p, if it is intact and of @size; else 0. */
-static __always_inline u32 chained_tag(struct kalloc_chunk *chunk, void *p, u64 handle, u32 size)
-{
-	u32 tag = tag_read(chunk, p);
-
-	return likely((tag & ~TAG_PREV_FREE) == size && node_sealed(p, handle)) ? tag : 0;
 }
 
 static void __cold give_up(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p, u32 tag,
@@ -96,61 +92,94 @@ static void __cold give_up(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 	pool_note_lost(pool, size - pool->overhead, n);
 }
 
+/* Blocks of one size on their way from a chain to the heap. */
+struct flush {
+	u64 handle;	/* of the next one */
+	u32 left;
+};
+
 /*
- * Blocks that follow one another on the chain and adjoin in memory are freed as one.
- * They are joined as by pool_absorb(), but for the whole span at once.
+ * Take the blocks that follow @p both on the chain and, @stride bytes apart, in
+ * memory. They are joined as by pool_absorb(). Returns the last, and adds the
+ * lowest one's TAG_PREV_FREE to *@tag.
  */
-static __always_inline u32 flush_blocks(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
+static __always_inline void *join(struct flush *flush, struct kalloc_chunk *chunk, void *p,
+				  long stride, u32 *tag)
 {
-	u32 left = most, spans = 0;
-	u64 handle = *head;
+	u32 code = tag_code(chunk, tag_size(*tag)), wiped = tag_code(chunk, 0);
+	u64 handle = flush->handle, next;
+
+	tag_store(p, wiped);
+	do {
+		struct kalloc_node *node = p + stride;
+
+		if (unlikely(!node_sealed(node, handle)))
+			break;
+		if (unlikely(tag_load(node) != code)) {
+			if (tag_read(chunk, node) != (tag_size(*tag) | TAG_PREV_FREE))
+				break;
+			*tag |= TAG_PREV_FREE;
+		}
+		next = handle + stride;
+		handle = node->next;
+		p = node;
+		tag_store(p, wiped);
+	} while (--flush->left && handle == next);
+	flush->handle = handle;
+	return p;
+}
+
+/* Blocks that follow one another on the chain and adjoin in memory are freed as one. */
+static __always_inline u32 flush_blocks(struct kalloc_pool *pool, u32 size, u64 *head, u32 most,
+					u32 places)
+{
+	struct flush flush = { *head, most };
 
 	do {
-		void *low = chain_node(handle), *high = low + size, *p;
-		struct kalloc_chunk *chunk = pagemap_chunk(low);
-		u32 tag = likely(chunk->pool) ? chained_tag(chunk, low, handle, size) : 0;
-		u32 its_tag, wiped = tag_code(chunk, 0);
+		struct kalloc_node *first = chain_node(flush.handle);
+		struct kalloc_chunk *chunk = pagemap_chunk(first);
+		void *low = first, *last;
+		long stride;
+		u32 tag;
 
-		if (unlikely(!tag))
+		if (unlikely(!node_sealed(first, flush.handle) || !chunk->pool))
 			break;
-		for (p = low; handle = ((struct kalloc_node *)p)->next, --left;) {
-			p = chain_node(handle);
-			if (p == high && chained_tag(chunk, p, handle, size)) {
-				tag_store(p, wiped);
-				high += size;
-				continue;
-			}
-			its_tag = p + size == low ? chained_tag(chunk, p, handle, size) : 0;
-			if (!its_tag)
-				break;
-			tag_store(low, wiped);
-			low = p;
-			tag = its_tag;
+		tag = tag_read(chunk, first);
+		if (unlikely((tag & ~TAG_PREV_FREE) != size))
+			break;
+		stride = first->next - flush.handle;
+		flush.handle = first->next;
+		if (--flush.left && (stride == size || stride == -(long)size)) {
+			pool->merges += flush.left;
+			last = join(&flush, chunk, first, stride, &tag);
+			pool->merges -= flush.left;
+			low = min(low, last);
+			tag += abs(last - (void *)first);
+			if (unlikely((size_t)(pool->now.cursor - low) < tag_size(tag)))
+				pool->now.cursor = low;
 		}
-		if (unlikely(pool->now.cursor) && pool->now.cursor > low && pool->now.cursor < high)
-			pool->now.cursor = low;
-		tag = (high - low) | (tag & TAG_PREV_FREE);
 		if (unlikely(!kalloc_heap_release(pool, chunk, low, tag)))
 			give_up(pool, chunk, low, tag, size);
-	} while (++spans < MAX_RELEASES && left);
+	} while (--places && flush.left);
 
-	*head = handle;
-	pool->merges += most - left - spans;
-	return most - left;
+	*head = flush.handle;
+	return most - flush.left;
 }
 
 /* Free up to @most blocks of @size from the chain at @head. 0: the first is overwritten. */
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most)
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, u32 places)
 {
 	if (size <= RUN_MAX)
 		return kalloc_runs_put(pool, class_of(size), head, most);
-	return flush_blocks(pool, size + pool->overhead, head, most);
+	return flush_blocks(pool, size + pool->overhead, head, most, places);
 }
 
 static struct kalloc_grant slab_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       void *p, u32 size)
 {
-	return pagemap_label(p) ? NO_GRANT : kalloc_heap_resize(pool, chunk, p, size, true);
+	if (pagemap_label(p))
+		return NO_GRANT;
+	return kalloc_heap_resize(pool, chunk, p, size, RESIZE_FREELY);
 }
 
 static u32 slab_largest_free(struct kalloc_pool *pool)

@@ -8,19 +8,28 @@
 
 void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size);
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p);
-u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u64 *head, u32 want, u32 most);
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most);
+u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most);
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, u32 places);
 
 static __always_inline u32 slab_roundup(const struct kalloc_pool *pool, u32 size)
 {
 	size = ALIGN(size, pool->align);
-	return size <= CLASS_MAX ? class_size(class_of(size)) : size;
+	return size <= CLASS_MAX ? ALIGN(class_size(class_of(size)), pool->align) : size;
 }
 
-/* Slots whose size is a multiple of an alignment all have it. */
-static __always_inline u32 slab_aligned_size(u32 size, u32 align)
+/*
+ * The size to ask for in an arena of the default alignment, so that blocks in a row
+ * all have @align and come in batches: slots, or heap blocks with their tags. Padding
+ * that could serve others is not taken.
+ */
+static __always_inline size_t slab_aligned_size(size_t size, size_t align)
 {
-	return ALIGN(size, align) <= RUN_MAX ? ALIGN(size, align) : size;
+	size_t padded = ALIGN(size, align);
+
+	if (padded <= RUN_MAX)
+		return max(padded, size);
+	padded = ALIGN(size + BLOCK_ALIGN, align) - BLOCK_ALIGN;
+	return padded - size <= size / 2 + RUN_MAX && padded <= CLASS_MAX ? padded : size;
 }
 
 /* Whether every slot of @size, which is rounded up, has @align. */
@@ -29,12 +38,10 @@ static __always_inline bool slab_uses_runs(u32 size, u32 align)
 	return size <= RUN_MAX && IS_ALIGNED(size + KALLOC_SLOT_GAP, align);
 }
 
-/* In an arena of the default alignment: a block's usable size by its tag alone, or 0. */
-static __always_inline u32 slab_tag_usable(struct kalloc_block block)
+/* Whether kalloc_slab_fill() can serve @size with @align. */
+static __always_inline bool slab_batches(const struct kalloc_pool *pool, u32 size, u32 align)
 {
-	if (block.tag & (TAG_FREE | TAG_DEAD) || !block_sane(block))
-		return 0;
-	return tag_size(block.tag) - BLOCK_ALIGN;
+	return IS_ALIGNED(size + (size <= RUN_MAX ? KALLOC_SLOT_GAP : pool->overhead), align);
 }
 
 static __always_inline u32 slab_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk,

@@ -25,7 +25,7 @@ static void read_pool(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	pool_peek(pool);
 	*stats = (struct kalloc_stats){
 		.reserved_bytes = pool->reserved,
-		.limit_bytes = READ_ONCE(arena->limit),
+		.limit_bytes = READ_ONCE(arena->pool.limit),
 		.used_bytes = pool->now.used_bytes - pool->now.lost_bytes,
 		.free_bytes = pool->now.free_bytes,
 		.metadata_bytes = metadata_bytes(arena),

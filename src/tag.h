@@ -48,11 +48,20 @@ static __always_inline u32 *tag_word(const void *p)
 	return (u32 *)p - 1;
 }
 
+/* The tag at @p as tag_code() gives it. */
+static __always_inline u32 tag_load(const void *p)
+{
+	return READ_ONCE(*tag_word(p)) - (u32)(unsigned long)p;
+}
+
+static __always_inline u32 tag_decode(u32 code, u32 salt)
+{
+	return (code - salt) * kalloc_keys.tag_out;
+}
+
 static __always_inline u32 tag_read(const struct kalloc_chunk *chunk, const void *p)
 {
-	u32 code = READ_ONCE(*tag_word(p)) - (u32)(unsigned long)p;
-
-	return (code - chunk->salt) * kalloc_keys.tag_out;
+	return tag_decode(tag_load(p), chunk->salt);
 }
 
 /* The part of the encoding that is the same wherever in @chunk the tag goes. */

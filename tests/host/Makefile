@@ -15,7 +15,7 @@ flags := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -fno-strict-aliasing -fno-str
 
 ifeq ($(KIND),native)
 CC := gcc
-flags += -O2 -DHOST_CHECKS=0 -fno-PIE -no-pie
+flags += -O2 -DHOST_CHECKS=0 -fno-PIE -no-pie -ftls-model=local-exec
 # As Debian builds its x86-64 kernel, less the thunks against speculation.
 $(call objects,$(module)): flags += -mgeneral-regs-only -mno-red-zone -fconserve-stack \
 	-fstack-protector-strong -ftrivial-auto-var-init=zero -fcf-protection=branch \

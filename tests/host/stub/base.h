@@ -18,6 +18,7 @@ typedef uint8_t u8;
 typedef uint16_t u16;
 typedef uint32_t u32;
 typedef unsigned long long u64;
+typedef int8_t s8;
 typedef int16_t s16;
 typedef int32_t s32;
 typedef long long s64;
@@ -58,6 +59,7 @@ typedef long long s64;
 
 #define U8_MAX	UINT8_MAX
 #define U16_MAX	UINT16_MAX
+#define S32_MAX	INT32_MAX
 #define U32_MAX	UINT32_MAX
 #define BIT(n)			(1UL << (n))
 #define BIT_ULL(n)		(1ULL << (n))
@@ -79,6 +81,7 @@ typedef long long s64;
 #define min_t(type, a, b)	min((type)(a), (type)(b))
 #define max_t(type, a, b)	max((type)(a), (type)(b))
 #define clamp_t(type, x, lo, hi) min_t(type, hi, max_t(type, x, lo))
+#define abs(x)			({ __auto_type _x = (x); _x < 0 ? -_x : _x; })
 #define swap(a, b)		({ __auto_type _t = (a); (a) = (b); (b) = _t; })
 #define __ffs(x)		((unsigned long)__builtin_ctzl(x))
 #define __fls(x)		(63UL ^ __builtin_clzl(x))

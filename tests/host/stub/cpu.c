@@ -13,7 +13,8 @@ static unsigned int slots_taken = BIT(0);
 
 __thread struct host_cpu host_cpu = { .preempt_count = NO_NEED_RESCHED };
 unsigned long host_cpu_offset[HOST_CPUS];
-unsigned int host_nr_cpus, host_online_mask, host_spinlocks_held, host_mutexes_held;
+unsigned int host_nr_cpus, host_nr_online, host_online_mask;
+unsigned int host_spinlocks_held, host_mutexes_held;
 int (*host_cpu_dead)(unsigned int cpu);
 
 void host_cpus_init(unsigned int cpus)
@@ -21,6 +22,7 @@ void host_cpus_init(unsigned int cpus)
 	unsigned int cpu;
 
 	host_nr_cpus = cpus;
+	host_nr_online = cpus;
 	host_online_mask = BIT(cpus) - 1;
 	for_each_possible_cpu(cpu) {
 		memcpy(memory[cpu], __start_host_percpu, __stop_host_percpu - __start_host_percpu);
@@ -38,6 +40,7 @@ void host_switch_cpu(unsigned int cpu)
 void host_set_online(unsigned int cpu, bool online)
 {
 	host_online_mask = (host_online_mask & ~BIT(cpu)) | online << cpu;
+	host_nr_online = __builtin_popcount(host_online_mask);
 	if (!online)
 		host_cpu_dead(cpu);
 }

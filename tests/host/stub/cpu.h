@@ -27,7 +27,8 @@ struct host_cpu {
 
 extern __thread struct host_cpu host_cpu;
 extern unsigned long host_cpu_offset[HOST_CPUS];
-extern unsigned int host_nr_cpus, host_online_mask, host_spinlocks_held, host_mutexes_held;
+extern unsigned int host_nr_cpus, host_nr_online, host_online_mask;
+extern unsigned int host_spinlocks_held, host_mutexes_held;
 
 void __noreturn __printf(1, 2) host_fail(const char *format, ...);
 void host_interruptible(void);
@@ -88,7 +89,7 @@ extern char __start_host_percpu[], __stop_host_percpu[];
 #define smp_processor_id()		(host_cpu.id)
 #define cpu_online(cpu)			(host_online_mask >> (cpu) & 1)
 #define num_possible_cpus()		(host_nr_cpus + 0)
-#define num_online_cpus()		((unsigned int)__builtin_popcount(host_online_mask))
+#define num_online_cpus()		(host_nr_online + 0)
 #define for_each_possible_cpu(cpu)	for (cpu = 0; cpu < host_nr_cpus; cpu++)
 #define for_each_online_cpu(cpu)	for_each_possible_cpu(cpu) if (cpu_online(cpu))
 
@@ -115,7 +116,7 @@ static __always_inline void preempt_enable(void)
 	barrier();
 	host_rule(host_cpu.preempt_count & PREEMPT_MASK);
 	if (unlikely(!--host_cpu.preempt_count))
-		abort();
+		asm volatile("ud2");	/* like the kernel's call, it needs no frame */
 }
 
 typedef struct {
