@@ -268,6 +268,7 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
 /* Only for kalloc(). */
 void *__kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
 void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+void *__kalloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
 
 /**
  * kalloc() - allocate a block
@@ -290,9 +291,11 @@ void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc
 static __always_inline __alloc_size(2) void *kalloc(struct kalloc_arena *arena, size_t size,
 						    gfp_t gfp)
 {
-	if (__builtin_constant_p(gfp) && !(gfp & (__GFP_ZERO | __GFP_NOFAIL | GFP_ZONEMASK)))
-		return __kalloc_plain(arena, size, gfp);
-	return __kalloc(arena, size, gfp);
+	if (!__builtin_constant_p(gfp) || gfp & (__GFP_NOFAIL | GFP_ZONEMASK))
+		return __kalloc(arena, size, gfp);
+	if (gfp & __GFP_ZERO)
+		return __kalloc_zeroed(arena, size, gfp);
+	return __kalloc_plain(arena, size, gfp);
 }
 
 /**

@@ -341,6 +341,41 @@ static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, kt_holds(scene->victim, scene->size - TAG_BYTES, 0));
 }
 
+/* The same for a chunk's last block, when the epilogue is garbled too. */
+static void a_garbled_epilogue_vouches_for_no_block(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){ SZ_64K });
+	size_t size = SZ_64K - 24;
+	void *p = kt_alloc(test, arena, size);
+
+	kt_scribble(p - TAG_BYTES, TAG_BYTES, 0x41);
+	kt_forge_tag(p + size + BLOCK_ALIGN, SZ_1G | TAG_PREV_FREE);
+	pool_lock(&arena->pool);
+	kalloc_pool_drop_lists(&arena->pool);
+	pool_unlock(&arena->pool, 0);
+	kalloc_arena_trim(arena);
+
+	KUNIT_EXPECT_NULL(test, kalloc(arena, 600, KT_MAY_BLOCK));
+	KUNIT_EXPECT_TRUE(test, kt_holds(p, size, 0));
+}
+
+/* What lay behind the link is never seen again, and must not keep the cache from working. */
+static void blocks_behind_a_bad_link_are_written_off(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){ SZ_1M });
+	void *row[NR_BLOCKS];
+
+	kt_alloc_row(test, arena, 600, NR_BLOCKS, row);
+	kalloc_free_bulk(NR_BLOCKS, row);
+	kt_flip(row[VICTIM]);
+	kalloc_arena_trim(arena);
+	kt_expect_line(test, "overwritten tag or link");
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 0);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, used_bytes), 0);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, live_blocks), 0);
+	KUNIT_EXPECT_GE(test, kt_stat(arena, overhead_bytes), (VICTIM + 1) * 600);
+}
+
 /* Under "slab" the free itself goes to a cache, and the overflow is met when that is emptied. */
 static void an_overflow_into_the_next_tag(struct kunit *test)
 {
@@ -429,6 +464,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_free_block, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_footer, kt_policies),
 	KUNIT_CASE_PARAM(a_live_block_is_never_healed_into_a_free_one, kt_policies),
+	KUNIT_CASE(a_garbled_epilogue_vouches_for_no_block),
+	KUNIT_CASE(blocks_behind_a_bad_link_are_written_off),
 	KUNIT_CASE_PARAM(an_overflow_into_the_next_tag, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
 	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),

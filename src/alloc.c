@@ -5,6 +5,16 @@
 #include "alloc.h"
 #include "trace.h"
 
+static u32 aligned_roundup(const struct kalloc_arena *arena, u32 size, u32 align)
+{
+	const struct kalloc_pool *pool = &arena->pool;
+	bool cached = arena->caches.cpu && pool->align == BLOCK_ALIGN;
+
+	if (!is_slab(pool))
+		return arena_roundup(arena, size);
+	return slab_roundup(pool, slab_aligned_size(size + arena->guard_bytes, align, cached));
+}
+
 /* @align is a power of two below CHUNK_MAX. */
 noinline void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t align,
 			      unsigned long caller)
@@ -17,12 +27,9 @@ noinline void *kalloc_general(struct kalloc_arena *arena, size_t size, gfp_t gfp
 	if (!admit(arena, size, align, gfp, caller))
 		return NULL;
 
-	rounded = arena_roundup(arena, size);
-	if (align <= arena->pool.align)
-		align = arena->pool.align;
-	else if (is_slab(&arena->pool))
-		rounded = arena_roundup(arena, slab_aligned_size(size, align));
-
+	align = max_t(size_t, align, arena->pool.align);
+	rounded = align > arena->pool.align ? aligned_roundup(arena, size, align) :
+					      arena_roundup(arena, size);
 	block = try_block(arena, rounded, align, gfp, caller);
 	if (unlikely(!block.p))
 		block = kalloc_try_harder(arena, size, rounded, align, gfp, caller);

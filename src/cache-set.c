@@ -33,8 +33,8 @@ int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
 		caches->nr_bins = NR_BINS;
 		caches->max_size = MAX_SHARE;
 	} else {
-		caches->nr_bins = class_of(largest) + 1;
-		caches->max_size = class_size(caches->nr_bins - 1);
+		caches->max_size = rounddown_pow_of_two(largest);
+		caches->nr_bins = class_of(caches->max_size) + 1;
 	}
 	caches->cpu = __alloc_percpu(cache_bytes(caches), SMP_CACHE_BYTES);
 	caches->taken = kzalloc(cache_bytes(caches), GFP_KERNEL);

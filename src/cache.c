@@ -10,15 +10,16 @@
 #define MAX_BATCH	48
 #define MAX_TREND	((MAX_BATCH - 1) * TREND_DIVISOR)
 #define MIN_SLOTS	8	/* slots cost little each, so they never come one by one */
-#define MAX_FILL_BYTES	SZ_64K
+#define REBOUND_DIVISOR	8
 
 /* The cache is tended at every so many misses, and the hand then passes so many empty bins. */
 #define TEND_PERIOD	4
 #define HAND_STEPS	16
 
-/* The places in the heap that one call frees blocks in, if it has nothing else to do and if so. */
-#define MAX_PLACES	7
-#define FEW_PLACES	2
+/* What a flush may spend, as run.h counts it: alone in its call, beside one free, or one fill. */
+#define FULL_EFFORT	22
+#define MOST_EFFORT	16
+#define SOME_EFFORT	8
 
 /* The caches hold no more than this part of what the limit leaves for the arena's callers. */
 #define SPARE_DIVISOR	8
@@ -63,9 +64,9 @@ static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *ca
 
 /* Give the pool up to @most blocks of a bin that has some. Returns how many. */
 static __always_inline u32 bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache,
-				     unsigned int bin, u32 size, u32 most, u32 places)
+				     unsigned int bin, u32 size, u32 most, int effort)
 {
-	u32 n = kalloc_slab_flush(pool, size, &cache->head[bin], most, places);
+	u32 n = kalloc_slab_flush(pool, size, &cache->head[bin], most, effort);
 
 	pool_note_freed(pool, (size_t)n * size, n);
 	cache->room += n * WEIGHT(size);
@@ -74,9 +75,9 @@ static __always_inline u32 bin_flush(struct kalloc_pool *pool, struct kalloc_cac
 	return n;
 }
 
-static noinline void bin_evict(struct kalloc_cache *cache, unsigned int bin, u32 places)
+static noinline void bin_evict(struct kalloc_cache *cache, unsigned int bin, int effort)
 {
-	bin_flush(cache->caches->pool, cache, bin, bin_size(cache, bin), MAX_BATCH, places);
+	bin_flush(cache->caches->pool, cache, bin, bin_size(cache, bin), MAX_BATCH, effort);
 	cache->trend[bin] = 0;
 }
 
@@ -93,7 +94,7 @@ static __always_inline bool bin_lay_idle(struct kalloc_cache *cache, unsigned in
  * Keep the allowance up to date. While it is nearly spent, a hand goes round the
  * bins and empties the idle ones, a little at each miss. True if it has flushed.
  */
-static noinline bool tend(struct kalloc_cache *cache, struct kalloc_pool *pool, u32 places)
+static noinline bool tend(struct kalloc_cache *cache, struct kalloc_pool *pool, int effort)
 {
 	u32 share = claim_share(cache, pool), bin = cache->hand;
 	u32 last = bin - min_t(u32, bin, HAND_STEPS), nr_bins = cache->caches->nr_bins;
@@ -104,13 +105,15 @@ static noinline bool tend(struct kalloc_cache *cache, struct kalloc_pool *pool, 
 		return false;
 	}
 	cache->borrowers = min_t(u32, nr_bins, NR_CLASSES) - LARGER_CLASSES;
+	if (!effort)
+		return false;
 
 	while (bin > last && bin_is_empty(cache, bin))
 		bin--;
 	if (bin_lay_idle(cache, bin) && !bin_is_empty(cache, bin)) {
 		cache->hand = bin;
 		cache->wait = 1;
-		bin_evict(cache, bin, places);
+		bin_evict(cache, bin, effort);
 		return true;
 	}
 	cache->trend[bin] /= 2;
@@ -119,16 +122,22 @@ static noinline bool tend(struct kalloc_cache *cache, struct kalloc_pool *pool, 
 }
 
 static __always_inline bool note_miss(struct kalloc_cache *cache, struct kalloc_pool *pool,
-				      u32 places)
+				      int effort)
 {
-	return unlikely(!--cache->wait) && tend(cache, pool, places);
+	return unlikely(!--cache->wait) && tend(cache, pool, effort);
+}
+
+/* For a miss in the direction above 0. Many blocks that went the other way tend to come back. */
+static __always_inline u32 momentum(int trend)
+{
+	return trend < 0 ? (u32)-trend / REBOUND_DIVISOR : trend;
 }
 
 /* Fill the empty @bin with about @want blocks, as far as there is room, and return one. */
 static noinline void *fill(struct kalloc_cache *cache, unsigned long bin, u32 size, u32 align,
 			   u32 want)
 {
-	u32 most = 1 + min_t(u32, cache_room(cache), MAX_FILL_BYTES) / size, n;
+	u32 most = 1 + cache_room(cache) / size, n;
 	struct kalloc_pool *pool = cache->caches->pool;
 	void *p = NULL;
 
@@ -153,25 +162,27 @@ void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 siz
 			  unsigned long caller)
 {
 	struct kalloc_pool *pool = cache->caches->pool;
-	u32 trend = max_t(int, cache->trend[bin], 0);
+	u32 trend = momentum(cache->trend[bin]);
+	bool empty;
 	void *p;
 
 	if (!pool_trylock(pool))
 		return NULL;
-	/* To bound the call, a flush leaves time for a small batch only. */
-	if (note_miss(cache, pool, FEW_PLACES))
-		trend = min_t(u32, trend, MIN_SLOTS);
+	/* To bound the call, a flush leaves time for the least batch, and making a run for none. */
 	cache->trend[bin] = trend;
+	if (note_miss(cache, pool, size <= RUN_MAX && !pool->now.partial[bin] ? 0 : SOME_EFFORT))
+		trend = 0;
 
-	if (unlikely(!bin_is_empty(cache, bin)) && !chain_holds(chain_node(cache->head[bin])))
+	empty = bin_is_empty(cache, bin);
+	if (unlikely(!empty) && !chain_holds(chain_node(cache->head[bin])))
 		bin_abandon(pool, cache, bin);
-	if ((size <= RUN_MAX || trend >= TREND_DIVISOR) && bin_is_empty(cache, bin) &&
-	    slab_batches(pool, size, align)) {
-		p = fill(cache, bin, size, align, size > RUN_MAX ? 1 + trend / TREND_DIVISOR :
-						  min_t(u32, MIN_SLOTS + trend, MAX_BATCH));
+	if (empty && slab_has_slots(pool, size, align)) {
+		p = fill(cache, bin, size, align, min_t(u32, MIN_SLOTS + trend, MAX_BATCH));
+	} else if (empty && trend >= TREND_DIVISOR && slab_has_rows(pool, size, align)) {
+		p = fill(cache, bin, size, align, 1 + trend / TREND_DIVISOR);
 	} else {
-		cache->trend[bin] = min_t(u32, trend + 1, MAX_TREND);
-		p = slab_take_block(pool, size, align);
+		cache->trend[bin] = min_t(int, cache->trend[bin] + 1, MAX_TREND);
+		p = slab_alloc(pool, size, align).p;
 		if (likely(p))
 			pool_note_alloc(pool, size);
 	}
@@ -184,19 +195,19 @@ bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *
 			   unsigned long caller)
 {
 	struct kalloc_pool *pool = cache->caches->pool;
-	u32 trend = max_t(int, -cache->trend[bin], 0), n = 1;
+	u32 trend = momentum(-cache->trend[bin]), n = 1;
 
 	cache->room += WEIGHT(size);
 	if (!pool_trylock(pool))
 		return false;
 	/* To bound the call, it flushes either another bin or a batch of its own. */
-	if (!note_miss(cache, pool, MAX_PLACES - 1))
+	if (!note_miss(cache, pool, MOST_EFFORT))
 		n += trend / TREND_DIVISOR;
 
-	if (n > 1 || size <= RUN_MAX || cache_room(cache) >= size) {
+	if (n > 1 || cache_room(cache) >= size || slab_is_slot(p, size)) {
 		chain_push(&cache->head[bin], p);
 		cache->room -= WEIGHT(size);
-		n = cache->room < 0 ? bin_flush(pool, cache, bin, size, n, MAX_PLACES) : 0;
+		n = cache->room < 0 ? bin_flush(pool, cache, bin, size, n, FULL_EFFORT) : 0;
 		if (unlikely(cache->room < 0)) {
 			cache->room += WEIGHT(size);
 			pool_note_lost(pool, size, 1);
@@ -222,7 +233,7 @@ unsigned long kalloc_cache_adopt(struct kalloc_cache *cache, u32 size, unsigned 
 		return 0;
 	if (!bin_is_empty(cache, bin)) {
 		if (pool_trylock(pool)) {
-			bin_evict(cache, bin, FEW_PLACES);
+			bin_evict(cache, bin, SOME_EFFORT);
 			pool_unlock(pool, caller);
 		}
 		return 0;
@@ -243,7 +254,7 @@ bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned long caller)
 	for (; left && bin_is_empty(cache, cache->hand); left--)
 		cache->hand = (cache->hand ?: nr_bins) - 1;
 	if (left) {
-		bin_evict(cache, cache->hand, MAX_PLACES);
+		bin_evict(cache, cache->hand, FULL_EFFORT);
 	} else {
 		/* Whatever still weighs on the room lies behind a damaged link. */
 		pool->now.lost_blocks += cache_blocks(cache);
@@ -292,7 +303,7 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 	if (!cache_enter(caches, &cache))
 		return false;
 	bin = bin_of(cache, size);
-	if (bin && (size > RUN_MAX || pagemap_label(p)))
+	if (bin)
 		done = bin_push(cache, bin, WEIGHT(size), p, chain_handle(p)) ||
 		       kalloc_cache_overflow(cache, bin, p, size, caller);
 	cache_leave(cache);

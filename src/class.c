@@ -37,11 +37,9 @@ void __init kalloc_classes_init(void)
 		classes->weight[class] = WEIGHT(size);
 		while (request <= size)
 			classes->of_request[request++] = class;
-		if (class < NR_RUN_CLASSES) {
+		if (size <= SLOT_MAX)
 			init_run_class(classes, class);
-		} else {
-			classes->of_tag[size + BLOCK_ALIGN] = class;
-			classes->of_tag[size + BLOCK_ALIGN + TAG_PREV_FREE] = class;
-		}
+		classes->of_tag[size + BLOCK_ALIGN] = class;
+		classes->of_tag[size + BLOCK_ALIGN + TAG_PREV_FREE] = class;
 	}
 }

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The default policy's size classes: every multiple of 8 from 16 to 256 bytes,
- * then 16 to each power of two up to 8 KiB. Those up to 128 bytes come from
- * runs. Class 0 stands for any other size.
+ * The default policy's size classes: every multiple of 8 from 16 to 512 bytes, then
+ * 16 steps up to 1 KiB and 8 to each power of two up to 8 KiB. Each step has two
+ * classes: one of a round size, and one 8 bytes less, which is round with its tag.
+ * Class 0 stands for any other size.
+ *
+ * Blocks up to 128 bytes come from runs. Those up to 512 do while they are in demand.
  */
 #ifndef _KALLOC_CLASS_H
 #define _KALLOC_CLASS_H
@@ -16,6 +19,8 @@
 #define CLASS_TABLE	256	/* a class is a u8, so ENTRY_OF() needs no instruction for it */
 #define RUN_MAX		128
 #define NR_RUN_CLASSES	(RUN_MAX / BLOCK_ALIGN)
+#define SLOT_MAX	512
+#define NR_SLOT_CLASSES	(SLOT_MAX / BLOCK_ALIGN)
 #define RUN_BYTES	(FRAME_BYTES - BLOCK_ALIGN)	/* the part of a run that is slots */
 
 /*
@@ -40,12 +45,12 @@
 #define WEIGHT(size)	(((s64)(size) << WEIGHT_SHIFT) - 1)
 
 struct kalloc_classes {
-	u8 of_request[2 * CLASS_MAX];
+	u8 of_request[2 * CLASS_MAX];	/* by size */
 	u8 of_tag[2 * CLASS_MAX];	/* of a used heap block of just that size */
 	s64 weight[CLASS_TABLE];
 	u16 size[CLASS_TABLE];
 	u32 slot_magic[CLASS_TABLE], slot_bound[CLASS_TABLE];
-	u8 slots[NR_RUN_CLASSES];
+	u8 slots[NR_SLOT_CLASSES];
 };
 
 extern struct kalloc_classes kalloc_classes;

@@ -5,9 +5,9 @@
 #include "fast.h"
 
 /* As hand_over(), for a fresh block of an arena without a guard. */
-static __always_inline void *prepare(void *p, size_t size, size_t usable, gfp_t gfp)
+static __always_inline void *prepare(void *p, size_t size, size_t usable, bool zero)
 {
-	if (want_init_on_alloc(gfp)) {
+	if (zero) {
 		sanitizer_open(p, usable);
 		p = memset(p, 0, usable);
 	}
@@ -22,7 +22,7 @@ static __always_inline void *finish(struct kalloc_arena *arena, void *p, size_t 
 	if (unlikely(!p))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
 	keep_stocked(arena, gfp);
-	return prepare(p, size, usable, gfp);
+	return prepare(p, size, usable, want_init_on_alloc(gfp));
 }
 
 /* The entered @cache has nothing to give for @class, which is 0 for size 0. Leaves it. */
@@ -50,12 +50,14 @@ static noinline void *class_missed(struct kalloc_arena *arena, size_t size, gfp_
 	if (!lender || !class_pop(cache, lender, &p))
 		return class_refill(arena, size, gfp, cache, class, caller);
 	cache_leave(cache);
-	return prepare(p, size, class_size(lender), gfp);
+	return prepare(p, size, class_size(lender), want_init_on_alloc(gfp));
 }
+
+enum zeroing { NEVER, ALWAYS, AS_ASKED };
 
 /* @padded is @size rounded up, by as much as the class table does not. */
 static __always_inline void *alloc_class(struct kalloc_arena *arena, size_t size, size_t padded,
-					 gfp_t gfp, bool may_zero, unsigned long caller)
+					 gfp_t gfp, enum zeroing zeroing, unsigned long caller)
 {
 	struct kalloc_cache *cache;
 	unsigned long class;
@@ -67,10 +69,8 @@ static __always_inline void *alloc_class(struct kalloc_arena *arena, size_t size
 	if (unlikely(!class_pop(cache, class, &p)))
 		return class_missed(arena, size, gfp, cache, class, caller_ip(caller));
 	cache_leave(cache);
-	if (may_zero)
-		return prepare(p, size, class_size(class), gfp);
-	sanitizer_alloc(p, size, class_size(class));
-	return p;
+	return prepare(p, size, class_size(class),
+		       zeroing == ALWAYS || (zeroing == AS_ASKED && want_init_on_alloc(gfp)));
 }
 
 /* The entered @cache has no block of a large size, whose @bin may be 0. Leaves it. */
@@ -104,7 +104,7 @@ static noinline void *alloc_large(struct kalloc_arena *arena, size_t size, gfp_t
 	if (!bin || !bin_pop(cache, bin, usable, &p))
 		return large_missed(arena, size, gfp, cache, bin, caller);
 	cache_leave(cache);
-	return prepare(p, size, usable, gfp);
+	return prepare(p, size, usable, want_init_on_alloc(gfp));
 }
 
 static noinline void *alloc_padded(struct kalloc_arena *arena, size_t size, gfp_t gfp,
@@ -112,7 +112,7 @@ static noinline void *alloc_padded(struct kalloc_arena *arena, size_t size, gfp_
 {
 	if (size >= fast_bound(&arena->padded_bound))
 		return kalloc_general(arena, size, gfp, BLOCK_ALIGN, caller);
-	return alloc_class(arena, size, slab_roundup(&arena->pool, size), gfp, true, caller);
+	return alloc_class(arena, size, slab_roundup(&arena->pool, size), gfp, AS_ASKED, caller);
 }
 
 /* A block that may need zeroing or padding, or is large. */
@@ -120,7 +120,7 @@ static noinline void *alloc_other(struct kalloc_arena *arena, size_t size, gfp_t
 				  unsigned long caller)
 {
 	if (size < fast_bound(&arena->class_bound))
-		return alloc_class(arena, size, size, gfp, true, caller);
+		return alloc_class(arena, size, size, gfp, AS_ASKED, caller);
 	if (size < fast_bound(&arena->large_bound) && size > CLASS_MAX)
 		return alloc_large(arena, size, gfp, caller);
 	return alloc_padded(arena, size, gfp, caller);
@@ -132,7 +132,7 @@ static __always_inline void *alloc_plain(struct kalloc_arena *arena, size_t size
 	might_grow(gfp);
 	if (unlikely(size >= fast_bound(&arena->plain_bound)))
 		return alloc_other(arena, size, gfp, _RET_IP_);
-	return alloc_class(arena, size, size, gfp, false, OWN_CALLER);
+	return alloc_class(arena, size, size, gfp, NEVER, OWN_CALLER);
 }
 
 void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
@@ -140,6 +140,15 @@ void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 	return alloc_plain(arena, size, gfp);
 }
 EXPORT_SYMBOL_GPL(__kalloc_plain);
+
+void *__kalloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+{
+	might_grow(gfp);
+	if (unlikely(size >= fast_bound(&arena->class_bound)))
+		return alloc_other(arena, size, gfp, _RET_IP_);
+	return alloc_class(arena, size, size, gfp, ALWAYS, OWN_CALLER);
+}
+EXPORT_SYMBOL_GPL(__kalloc_zeroed);
 
 /* For any gfp, on behalf of @caller. */
 static __always_inline void *alloc_flagged(struct kalloc_arena *arena, size_t size, gfp_t gfp,
@@ -176,7 +185,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 	void *p;
 
 	might_grow(gfp);
-	padded = slab_aligned_size(size, align);
+	padded = slab_aligned_size(size, align, true);
 	if (unlikely(padded >= fast_bound(&arena->class_bound) || gfp & GFP_REFUSED ||
 		     !align_is_valid(align)) || !cache_enter(&arena->caches, &cache))
 		return aligned_general(arena, size, align, gfp, _RET_IP_);
@@ -186,7 +195,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 		return aligned_general(arena, size, align, gfp, _RET_IP_);
 	}
 	cache_leave(cache);
-	return prepare(p, size, class_size(class), gfp);
+	return prepare(p, size, class_size(class), want_init_on_alloc(gfp));
 }
 EXPORT_SYMBOL_GPL(kalloc_aligned);
 
@@ -219,11 +228,13 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 	while (done < n) {
 		if (size < fast_bound(&arena->class_bound) && !(gfp & GFP_REFUSED)) {
 			u32 usable = class_size(class_of(size));
-			size_t end = done + pop_many(arena, size, n - done, blocks + done);
+			size_t step = min_t(size_t, n - done, BULK_STEP);
+			size_t end = done + pop_many(arena, size, step, blocks + done);
+			bool zero = want_init_on_alloc(gfp);
 
-			if (want_init_on_alloc(gfp) || IS_ENABLED(CONFIG_KASAN_GENERIC))
+			if (zero || IS_ENABLED(CONFIG_KASAN_GENERIC))
 				while (done < end)
-					prepare(blocks[done++], size, usable, gfp);
+					prepare(blocks[done++], size, usable, zero);
 			done = end;
 			if (done == n)
 				break;

@@ -4,7 +4,7 @@
 
 #include "fast.h"
 
-/* Blocks of a bulk free that are taken one by one before a run is looked for again. */
+/* Blocks of a bulk free that are taken one by one before a row is looked for again. */
 #define SINGLES	8
 
 /* With preemption off. Fails for a chunk whose frees are not fast. */
@@ -43,27 +43,30 @@ static __always_inline void push_class(struct kalloc_cache *cache, unsigned long
 	cache_leave(cache);
 }
 
-/* @p is live, in an @arena whose frees are fast, and no heap block of a slot's size. */
+/* @p is live, in an @arena whose frees are fast. */
 void kalloc_free_sized(struct kalloc_arena *arena, void *p, u32 usable, unsigned long caller)
 {
 	struct kalloc_cache *cache;
 
 	if (usable >= fast_bound(&arena->class_bound))
 		return kalloc_free(p);
-	if (unlikely(class_size(class_of(usable)) != usable) || !cache_enter(&arena->caches, &cache))
+	if (unlikely(class_size(class_of(usable)) != usable) ||
+	    !cache_enter(&arena->caches, &cache))
 		return kalloc_free_general(p, caller);
 	push_class(cache, class_of(usable), p, chain_handle(p), caller);
 }
 
-/* The live heap block @p, of @size, has no bin. */
+/* The entered @cache has no bin for the heap block @p, whose tag says @size. Leaves it. */
 static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
-				  unsigned long caller)
+				  unsigned long caller, struct kalloc_cache *cache)
 {
 	struct kalloc_pool *pool = chunk->pool;
 	u32 tag;
 
-	if (unlikely(!pool_trylock(pool)))
+	if (unlikely(!seems_live(chunk, p, size) || !pool_trylock(pool))) {
+		cache_leave(cache);
 		return kalloc_free_general(p, caller);
+	}
 	/* Only TAG_PREV_FREE can have changed, unless two CPUs free the block at once. */
 	tag = tag_read(chunk, p);
 	if (unlikely((tag & ~TAG_PREV_FREE) != size + pool->overhead)) {
@@ -73,25 +76,24 @@ static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
 		pool_note_freed(pool, size, 1);
 	}
 	pool_unlock(pool, caller);
+	cache_leave(cache);
 }
 
 /* Preemption is off, and is turned on. */
-static noinline void free_large(void *p, struct kalloc_chunk *chunk, unsigned long caller)
+static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 size, unsigned long caller)
 {
-	u32 size = classless_size(chunk, p);
+	u64 handle = chain_handle(p);
 	struct kalloc_cache *cache;
 	unsigned long bin;
 
-	if (unlikely(!size) || !enter_cache_of(chunk, &cache)) {
+	if (!enter_cache_of(chunk, &cache)) {
 		preempt_enable();
 		return kalloc_free_general(p, caller);
 	}
 	bin = large_bin(cache, size);
-	if (!bin) {
-		cache_leave(cache);
-		return free_to_heap(p, chunk, size, caller);
-	}
-	if (!bin_push(cache, bin, WEIGHT(size), p, chain_handle(p)))
+	if (!bin || unlikely(node_sealed(p, handle)))
+		return free_to_heap(p, chunk, size, caller, cache);
+	if (!bin_push(cache, bin, WEIGHT(size), p, handle))
 		return free_missed(p, cache, bin, size, caller);
 	sanitizer_free(p, size);
 	cache_leave(cache);
@@ -103,16 +105,17 @@ static __always_inline void free_fast(void *p)
 	struct kalloc_chunk *chunk;
 	enum sighting sighting;
 	unsigned long class;
+	u32 tag;
 
 	preempt_disable();
-	sighting = sight(p, &chunk, &class);
+	sighting = sight(p, &chunk, &class, &tag);
 	if (likely(sighting == IN_CLASS)) {
 		u64 handle = chain_handle(p);
 
 		if (likely(!node_sealed(p, handle)) && enter_cache_of(chunk, &cache))
 			return push_class(cache, class, p, handle, OWN_CALLER);
 	} else if (sighting == ABOVE_CLASSES) {
-		return free_large(p, chunk, _RET_IP_);
+		return free_large(p, chunk, size_by_tag(tag), _RET_IP_);
 	}
 	preempt_enable();
 	kalloc_free_general(p, _RET_IP_);
@@ -124,32 +127,53 @@ void kalloc_free(const void *p)
 }
 EXPORT_SYMBOL_GPL(kalloc_free);
 
-/* Cache the first of @n blocks and those after it that are slots of its run. Returns how many. */
+/* Whether @p is a live block of @class near one that is: in its run, or else in its chunk. */
+static __always_inline bool is_alike(void *p, unsigned long class, bool slots, void *run,
+				     struct kalloc_chunk *chunk)
+{
+	if (slots)
+		return (size_t)(p - run) < FRAME_BYTES && class_has_slot(class, p) &&
+		       !chain_holds(p);
+	/* A run's first slot has the run's tag before it. */
+	return p >= chunk->first && p < chunk->end && !IS_ALIGNED((unsigned long)p, FRAME_BYTES) &&
+	       size_by_tag(shortcut_tag(chunk, p)) == class_size(class) && !chain_holds(p);
+}
+
+/* Cache the first of @n blocks and those after it that are alike. Returns how many. */
+static __always_inline size_t push_alike(struct kalloc_cache *cache, unsigned long class, size_t n,
+					 void **blocks, bool slots, struct kalloc_chunk *chunk)
+{
+	void *run = PTR_ALIGN_DOWN(blocks[0], FRAME_BYTES);
+	u64 head = cache->head[class];
+	size_t done;
+
+	n = min_t(size_t, n, cache_room(cache) / class_size(class));
+	for (done = 0; done < n; done++) {
+		void *p = blocks[done];
+
+		if (!is_alike(p, class, slots, run, chunk))
+			break;
+		chain_push(&head, p);
+		sanitizer_free(p, class_size(class));
+	}
+	cache->head[class] = head;
+	cache->room -= done * class_weight(class);
+	return done;
+}
+
 static __always_inline size_t push_many(size_t n, void **blocks)
 {
-	void *p = blocks[0], *run = PTR_ALIGN_DOWN(p, FRAME_BYTES);
 	struct kalloc_cache *cache;
-	struct kalloc_leaf *leaf;
+	struct kalloc_chunk *chunk;
 	unsigned long class;
 	size_t done = 0;
+	u32 tag = 0;
 
 	preempt_disable();
-	leaf = pagemap_leaf(p);
-	class = leaf_label(leaf, p);
-	if (class && enter_cache_of(leaf_chunk(leaf, p), &cache)) {
-		u64 head = cache->head[class];
-
-		n = min_t(size_t, n, cache_room(cache) / class_size(class));
-		for (; done < n; done++) {
-			p = blocks[done];
-			if ((size_t)(p - run) >= FRAME_BYTES || !class_has_slot(class, p) ||
-			    chain_holds(p))
-				break;
-			chain_push(&head, p);
-			sanitizer_free(p, class_size(class));
-		}
-		cache->head[class] = head;
-		cache->room -= done * class_weight(class);
+	if (sight(blocks[0], &chunk, &class, &tag) == IN_CLASS && class &&
+	    enter_cache_of(chunk, &cache)) {
+		done = tag ? push_alike(cache, class, n, blocks, false, chunk) :
+			     push_alike(cache, class, n, blocks, true, chunk);
 		gate_leave(&cache->gate);
 	}
 	preempt_enable();
@@ -161,12 +185,11 @@ void kalloc_free_bulk(size_t n, void **blocks)
 	void **end = blocks + n;
 
 	while (blocks < end) {
-		n = push_many(end - blocks, blocks);
-		if (n) {
-			blocks += n;
+		n = push_many(min_t(size_t, end - blocks, BULK_STEP), blocks);
+		blocks += n;
+		if (n > 1)
 			continue;
-		}
-		/* These are no slots, or no room is left for them. The next may be the same. */
+		/* These differ, or no room is left for them. The next may be the same. */
 		for (n = min_t(size_t, end - blocks, SINGLES); n; n--)
 			free_fast(*blocks++);
 	}

@@ -22,6 +22,16 @@ static __always_inline u32 with_headroom(struct kalloc_arena *arena, size_t size
 	return size <= MAX_HEADROOM ? roundup_pow_of_two(size) : ALIGN(size, MAX_HEADROOM);
 }
 
+static __always_inline bool is_slot(void *p, u32 held)
+{
+	bool slot;
+
+	preempt_disable();
+	slot = slab_is_slot(p, held);
+	preempt_enable();
+	return slot;
+}
+
 /* Without the lock, so only a hint. */
 static __always_inline u32 tag_at(struct kalloc_arena *arena, void *p)
 {
@@ -91,6 +101,8 @@ static noinline void *extend_block(struct kalloc_arena *arena, void *p, size_t s
 static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
 				 u32 held, unsigned long caller)
 {
+	if (is_slot(p, held))
+		return move_block(arena, p, size, gfp, held, caller);
 	if (rounded(size) <= reach(arena, p, held))
 		return extend_block(arena, p, size, gfp, held, caller);
 	/* A move through the caches is cheapest. The general path can slide into less room. */
@@ -99,8 +111,8 @@ static noinline void *grow_block(struct kalloc_arena *arena, void *p, size_t siz
 	return move_block(arena, p, size, gfp, held, caller);
 }
 
-static noinline void *keep_zeroed(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
-				  u32 held, unsigned long caller)
+static noinline void *keep_block(struct kalloc_arena *arena, void *p, size_t size, gfp_t gfp,
+				 u32 held, unsigned long caller)
 {
 	hand_over(arena, (struct kalloc_grant){ p, held }, size, size, gfp, caller);
 	return p;
@@ -111,6 +123,8 @@ static noinline void *shrink_block(struct kalloc_arena *arena, void *p, size_t s
 {
 	u32 wanted = min(rounded(size), held);
 
+	if (is_slot(p, held))
+		return keep_block(arena, p, size, gfp, held, caller);
 	/* What it gives back may be another CPU's by the time that the lock is dropped. */
 	sanitizer_free(p + wanted, held - wanted);
 	return resize_block(arena, p, size, gfp, held, wanted, 0, caller);
@@ -121,15 +135,14 @@ static __always_inline u32 size_if_live(struct kalloc_arena *arena, void *p)
 {
 	struct kalloc_chunk *chunk;
 	unsigned long class;
-	enum sighting sighting = sight(p, &chunk, &class);
-	u32 size;
+	u32 tag = 0;
+	enum sighting sighting = sight(p, &chunk, &class, &tag);
 
 	if (unlikely(sighting == DOUBTFUL || chunk->pool != &arena->pool))
 		return 0;
 	if (likely(sighting == IN_CLASS && class))
 		return likely(!chain_holds(p)) ? class_size(class) : 0;
-	size = classless_size(chunk, p);
-	return size > RUN_MAX ? size : 0;
+	return seems_live(chunk, p, size_by_tag(tag)) ? size_by_tag(tag) : 0;
 }
 
 void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size, gfp_t gfp)
@@ -157,7 +170,7 @@ void *kalloc_realloc(struct kalloc_arena *arena, const void *block, size_t size,
 	if (held > RUN_MAX && !keeps_its_tail(arena, held, size))
 		return shrink_block(arena, p, size, gfp, held, _RET_IP_);
 	if (want_init_on_alloc(gfp))
-		return keep_zeroed(arena, p, size, gfp, held, _RET_IP_);
+		return keep_block(arena, p, size, gfp, held, _RET_IP_);
 	sanitizer_alloc(p, size, held);
 	return p;
 

@@ -30,17 +30,25 @@ static __always_inline unsigned long caller_ip(unsigned long caller)
 	return __builtin_constant_p(caller) ? _RET_IP_ : caller;
 }
 
+/* A bulk call moves no more blocks than this with preemption off. */
+#define BULK_STEP	512
+
+/* The tag at @p as it would be in an arena of the default alignment. */
+static __always_inline u32 shortcut_tag(const struct kalloc_chunk *chunk, const void *p)
+{
+	return tag_decode(tag_load(p), chunk->shortcut.salt);
+}
+
 enum sighting { IN_CLASS, ABOVE_CLASSES, DOUBTFUL };
 
 /*
  * What the caller's pointer @p is, short of checking its seal. In a class of 0, it is
- * doubtful after all. Needs preemption off.
+ * doubtful after all. *@tag is set for a heap block only. Needs preemption off.
  */
 static __always_inline enum sighting sight(void *p, struct kalloc_chunk **chunk,
-					   unsigned long *class)
+					   unsigned long *class, u32 *tag)
 {
 	struct kalloc_leaf *leaf;
-	u32 tag;
 
 	if (!pagemap_find(p, &leaf))
 		return DOUBTFUL;
@@ -50,22 +58,24 @@ static __always_inline enum sighting sight(void *p, struct kalloc_chunk **chunk,
 		return likely(class_has_slot(*class, p)) ? IN_CLASS : DOUBTFUL;
 	if (unlikely((unsigned long)p < (*chunk)->shortcut.floor))
 		return DOUBTFUL;
-	tag = tag_decode(tag_load(p), (*chunk)->shortcut.salt);
-	if (unlikely(tag >= (*chunk)->shortcut.tag_bound))
+	*tag = shortcut_tag(*chunk, p);
+	if (unlikely(*tag >= (*chunk)->shortcut.tag_bound))
 		return ABOVE_CLASSES;
-	*class = ENTRY_OF(kalloc_classes.of_tag, tag);
+	*class = ENTRY_OF(kalloc_classes.of_tag, *tag);
 	return IN_CLASS;
 }
 
-/* The usable size of a heap block that has no class, by its tag alone; 0 if it is not live. */
-static __always_inline u32 classless_size(struct kalloc_chunk *chunk, void *p)
+/* The usable size of a live block with a @tag from sight(). No multiple of 8 if it is not live. */
+static __always_inline u32 size_by_tag(u32 tag)
 {
-	struct kalloc_block block = block_at(chunk, p);
+	return (tag & ~TAG_PREV_FREE) - BLOCK_ALIGN;
+}
 
-	if (unlikely(block.tag & (TAG_FREE | TAG_DEAD)) || !block_sane(block) ||
-	    unlikely(chain_holds(p)))
-		return 0;
-	return tag_size(block.tag) - chunk->pool->overhead;
+/* Whether a heap block that no bin vouches for can be a live one of @size. */
+static __always_inline bool seems_live(struct kalloc_chunk *chunk, void *p, u32 size)
+{
+	return likely(IS_ALIGNED(size, BLOCK_ALIGN) && size >= CLASS_MIN &&
+		      size < READ_ONCE(chunk->end) - p && !chain_holds(p));
 }
 
 void kalloc_free_sized(struct kalloc_arena *arena, void *p, u32 usable, unsigned long caller);

@@ -45,7 +45,7 @@ struct kalloc_carving {
 	bool unmerged;			/* there are frees whose coalescing was put off */
 	struct kalloc_chunk *bumping;	/* the chunk whose break is being moved */
 	u32 spare_room;			/* the most room in any other chunk */
-	u32 partial[NR_RUN_CLASSES];	/* the runs that have both free and taken slots */
+	u32 partial[NR_SLOT_CLASSES];	/* the runs that have both free and taken slots */
 	u32 idle[NR_RUN_CLASSES];	/* one run whose slots are all free */
 };
 

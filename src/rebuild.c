@@ -50,6 +50,14 @@ static u32 follows_free(struct kalloc_chunk *chunk, void *p)
 	return TAG_PREV_FREE;
 }
 
+/* Whether the good tag at @p calls the block before it free. An epilogue has no other proof. */
+static bool vouches_for_free(struct kalloc_chunk *chunk, void *p)
+{
+	u32 tag = tag_read(chunk, p);
+
+	return p == chunk->end ? tag == TAG_PREV_FREE : tag & TAG_PREV_FREE;
+}
+
 /*
  * Give the block at @p a tag again. It was free if the next good tag says so and
  * the footer leads back here; a used block may still have the footer it had when
@@ -60,8 +68,7 @@ static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *c
 	void *next = next_good_block(chunk, p);
 	u32 tag = (next - p) | TAG_FREE;
 
-	if (!pool->index || footer_read(chunk, next) != tag ||
-	    !(tag_read(chunk, next) & TAG_PREV_FREE))
+	if (!pool->index || footer_read(chunk, next) != tag || !vouches_for_free(chunk, next))
 		tag = (next - p) | TAG_DEAD;
 	tag_write(chunk, p, pool->index ? tag | follows_free(chunk, p) : tag);
 	if (pool->now.rover > p && pool->now.rover < next)

@@ -6,9 +6,10 @@
 
 #define FRAME_REFS	(FRAME_BYTES / REF_UNIT)
 
-/* These bound the work of one batch. */
-#define MAX_RUNS_VISITED	16
-#define MAX_RUNS_EMPTIED	2
+/* The effort of a fill, the part of it that makes a run, and the slots it has time for then. */
+#define FILL_EFFORT		19
+#define MAKE_EFFORT(slots)	(7 + (slots) / 12)
+#define LAST_SLOTS		8U
 
 /* A run's frame, its number in the pool, and its state. */
 struct run {
@@ -186,27 +187,43 @@ static __always_inline u32 run_take(struct kalloc_pool *pool, unsigned int class
 	return n;
 }
 
+/* File a run whose slots are all free among the partial ones. */
+static __always_inline bool run_open(struct kalloc_pool *pool, unsigned int class)
+{
+	u32 frame = 0;
+
+	if (class < NR_RUN_CLASSES)
+		swap(frame, pool->now.idle[class]);
+	frame = frame ?: run_create(pool, class);
+	if (frame)
+		partial_add(pool, class, run_numbered(pool, frame));
+	return frame;
+}
+
 /*
  * Fill the empty chain at @head with about @want slots. All of a run's free
  * slots move at once, without a walk, if there are no more than @most.
  */
-u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most)
+u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most,
+		     bool may_make)
 {
-	u32 got = 0, runs;
+	int effort;
+	u32 got = 0;
 
-	if (!pool->now.partial[class]) {
-		u32 frame = pool->now.idle[class] ?: run_create(pool, class);
+	for (effort = FILL_EFFORT; effort > 0 && got < want; effort--) {
+		struct run run;
+		u32 free;
 
-		if (!frame)
-			return 0;
-		pool->now.idle[class] = 0;
-		partial_add(pool, class, run_numbered(pool, frame));
-	}
-
-	for (runs = 0; runs < MAX_RUNS_VISITED && got < want && pool->now.partial[class]; runs++) {
-		struct run run = run_numbered(pool, pool->now.partial[class]);
-		u32 free = run.state->free;
-
+		if (!pool->now.partial[class]) {
+			effort -= MAKE_EFFORT(kalloc_classes.slots[class]);
+			if (!may_make || (got && (effort < 0 || 2 * got > want)) ||
+			    !run_open(pool, class))
+				break;
+			if (effort < 0)
+				want = min(want, LAST_SLOTS);
+		}
+		run = run_numbered(pool, pool->now.partial[class]);
+		free = run.state->free;
 		if (got || free > most) {
 			got += run_take(pool, class, run, head, min(free, want - got));
 			continue;
@@ -221,7 +238,7 @@ u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u3
 	return got;
 }
 
-/* All its slots are free. One such run is kept, or a lone block would cost a run each time. */
+/* All its slots are free. A class that needs runs keeps one, or a lone block would cost one. */
 static noinline void run_emptied(struct kalloc_pool *pool, unsigned int class, void *base,
 				 bool filed)
 {
@@ -231,7 +248,7 @@ static noinline void run_emptied(struct kalloc_pool *pool, unsigned int class, v
 		partial_remove(pool, class, run);
 	if (unlikely(run_tail(run)->sum != sum_of_all(run, class)))
 		run_abandon(pool, class, run.frame, base);
-	else if (pool->now.idle[class])
+	else if (class >= NR_RUN_CLASSES || pool->now.idle[class])
 		run_destroy(pool, class, base);
 	else
 		pool->now.idle[class] = run.frame;
@@ -242,15 +259,13 @@ static noinline void run_revived(struct kalloc_pool *pool, unsigned int class, v
 	partial_add(pool, class, run_in(pagemap_chunk(base), base));
 }
 
-/*
- * Give up to @most slots from the chain at @head back to their runs. Returns how
- * many; 0 if the first is overwritten.
- */
-u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most)
+/* Give slots back to their runs, up to the first block that is no intact slot of @class. */
+void kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, struct kalloc_batch *batch)
 {
 	const u32 slots = kalloc_classes.slots[class];
-	u32 left = most, emptied = 0, visited = 0;
-	u64 chain = *head;
+	int effort = batch->effort;
+	u64 chain = batch->head;
+	u32 left = batch->left;
 
 	do {
 		void *base = PTR_ALIGN_DOWN((void *)chain_node(chain), FRAME_BYTES);
@@ -276,16 +291,15 @@ u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32
 
 		if (unlikely(had + n == slots)) {
 			run_emptied(pool, class, base, had);
-			if (++emptied == MAX_RUNS_EMPTIED)
-				break;
+			effort -= RELEASE_EFFORT + 1;
 		} else if (unlikely(!had)) {
 			run_revived(pool, class, base);
+			effort--;
 		}
-	} while (left && ++visited < MAX_RUNS_VISITED);
+	} while (--effort > 0 && left);
 
-	*head = chain;
-	pool->now.free_bytes += (most - left) * class_size(class);
-	return most - left;
+	pool->now.free_bytes += (batch->left - left) * class_size(class);
+	*batch = (struct kalloc_batch){ chain, left, effort };
 }
 
 void kalloc_runs_tidy(struct kalloc_pool *pool)
@@ -304,7 +318,7 @@ static bool run_is_filed(struct kalloc_pool *pool, unsigned int class, struct ru
 	u32 next = run.state->next, prev = run.state->prev;
 
 	if (run.state->free == kalloc_classes.slots[class])
-		return pool->now.idle[class] == run.frame;
+		return class < NR_RUN_CLASSES && pool->now.idle[class] == run.frame;
 	if (next && run_numbered(pool, next).state->prev != run.frame)
 		return false;
 	return run.frame == (prev ? run_numbered(pool, prev).state->next :

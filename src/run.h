@@ -17,13 +17,27 @@
 #include "pool.h"
 
 struct kalloc_run {
-	u32 next;	/* frame numbers of its neighbours among the partial runs */
-	u32 prev:24;
+	u32 next:24;	/* frame numbers of its neighbours among the partial runs */
 	u32 free:8;	/* slots */
+	u32 prev:24;
+} __packed;
+
+/*
+ * A batch is bounded by the effort that it may spend. The unit is a visit to a run;
+ * to free a heap block, or a run, takes about this many.
+ */
+#define RELEASE_EFFORT	4
+
+/* Blocks on their way between a chain and the pool. */
+struct kalloc_batch {
+	u64 head;
+	u32 left;	/* to be moved */
+	int effort;	/* to be spent */
 };
 
-u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most);
-u32 kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 most);
+u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most,
+		     bool may_make);
+void kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, struct kalloc_batch *batch);
 void kalloc_runs_tidy(struct kalloc_pool *pool);
 const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block block,
 			       struct kalloc_info *info);

@@ -3,8 +3,12 @@
 #include "run.h"
 #include "slab.h"
 
-/* A batch stops early when its blocks lie scattered, to bound the time under the lock. */
+/* A fill stops early when its blocks lie scattered, to bound the time under the lock. */
 #define MAX_CUTS	6
+
+/* A class that can do without runs gets one for a batch this large, if it wastes no more. */
+#define RUN_BATCH	24
+#define RUN_WASTE	128
 
 static void slab_init(struct kalloc_pool *pool)
 {
@@ -18,19 +22,20 @@ void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size)
 	u64 head = chain_empty();
 	void *p = NULL;
 
-	if (kalloc_runs_take(pool, class_of(size), &head, 1, 0))
+	if (kalloc_runs_take(pool, class_of(size), &head, 1, 0, true))
 		chain_pop(&head, &p);
 	return p;
 }
 
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p)
 {
-	u64 head = chain_empty();
+	struct kalloc_batch batch = { chain_empty(), 1 };
 
 	if (!class_has_slot(class, p) || chain_holds(p))
 		return 0;
-	chain_push(&head, p);
-	return kalloc_runs_put(pool, class, &head, 1) ? class_size(class) : 0;
+	chain_push(&batch.head, p);
+	kalloc_runs_put(pool, class, &batch);
+	return batch.left ? 0 : class_size(class);
 }
 
 /* Divide the used block @span into blocks of @size and chain them, lowest first. */
@@ -56,6 +61,14 @@ static u32 divide(struct kalloc_pool *pool, struct kalloc_grant span, u32 size, 
 	return n;
 }
 
+/* Slots cost less to free than heap blocks, but the rest of their run serves no other size. */
+static __always_inline bool deserves_runs(u32 size, u32 want)
+{
+	int slots = kalloc_classes.slots[class_of(size)], block = size + BLOCK_ALIGN;
+
+	return want >= RUN_BATCH && slots * block >= (int)FRAME_BYTES - RUN_WASTE;
+}
+
 /*
  * Fill the empty chain at @head with about @want blocks of @size, and no more
  * than @most. Returns how many.
@@ -64,9 +77,14 @@ u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u
 {
 	u32 got = 0, cuts, block = size + pool->overhead;
 
-	if (size <= RUN_MAX)
-		return kalloc_runs_take(pool, class_of(size), head, want, most);
+	if (slots_suit(size, align)) {
+		bool may_make = size <= RUN_MAX || deserves_runs(size, want);
 
+		if (may_make || pool->now.partial[class_of(size)])
+			got = kalloc_runs_take(pool, class_of(size), head, want, most, may_make);
+	}
+	if (got || !slab_has_rows(pool, size, align))
+		return got;
 	if (unlikely(align != pool->align)) {
 		struct kalloc_grant span = kalloc_heap_find(pool, want * block, align);
 
@@ -92,24 +110,19 @@ static void __cold give_up(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 	pool_note_lost(pool, size - pool->overhead, n);
 }
 
-/* Blocks of one size on their way from a chain to the heap. */
-struct flush {
-	u64 handle;	/* of the next one */
-	u32 left;
-};
-
 /*
  * Take the blocks that follow @p both on the chain and, @stride bytes apart, in
  * memory. They are joined as by pool_absorb(). Returns the last, and adds the
- * lowest one's TAG_PREV_FREE to *@tag.
+ * lowest one's TAG_PREV_FREE to *@tag. That one keeps its tag, since a free of
+ * the block before it reads the tag without the lock.
  */
-static __always_inline void *join(struct flush *flush, struct kalloc_chunk *chunk, void *p,
+static __always_inline void *join(struct kalloc_batch *batch, struct kalloc_chunk *chunk, void *p,
 				  long stride, u32 *tag)
 {
-	u32 code = tag_code(chunk, tag_size(*tag)), wiped = tag_code(chunk, 0);
-	u64 handle = flush->handle, next;
+	u32 code = tag_code(chunk, tag_size(*tag)), wiped = tag_code(chunk, 0), left = batch->left;
+	u64 handle = batch->head, next;
+	long higher = max(stride, 0L);
 
-	tag_store(p, wiped);
 	do {
 		struct kalloc_node *node = p + stride;
 
@@ -122,56 +135,65 @@ static __always_inline void *join(struct flush *flush, struct kalloc_chunk *chun
 		}
 		next = handle + stride;
 		handle = node->next;
+		tag_store(p + higher, wiped);
 		p = node;
-		tag_store(p, wiped);
-	} while (--flush->left && handle == next);
-	flush->handle = handle;
+	} while (--left && handle == next);
+	chunk->pool->merges += batch->left - left;
+	batch->head = handle;
+	batch->left = left;
 	return p;
 }
 
-/* Blocks that follow one another on the chain and adjoin in memory are freed as one. */
-static __always_inline u32 flush_blocks(struct kalloc_pool *pool, u32 size, u64 *head, u32 most,
-					u32 places)
+/*
+ * Free the heap block of @size that the chain starts with, and as one with it those
+ * that adjoin. Does nothing if it is overwritten.
+ */
+static __always_inline void flush_span(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
+				       u32 size, struct kalloc_batch *batch)
 {
-	struct flush flush = { *head, most };
+	struct kalloc_node *first = chain_node(batch->head);
+	void *low = first, *last;
+	long stride;
+	u32 tag;
 
-	do {
-		struct kalloc_node *first = chain_node(flush.handle);
-		struct kalloc_chunk *chunk = pagemap_chunk(first);
-		void *low = first, *last;
-		long stride;
-		u32 tag;
-
-		if (unlikely(!node_sealed(first, flush.handle) || !chunk->pool))
-			break;
-		tag = tag_read(chunk, first);
-		if (unlikely((tag & ~TAG_PREV_FREE) != size))
-			break;
-		stride = first->next - flush.handle;
-		flush.handle = first->next;
-		if (--flush.left && (stride == size || stride == -(long)size)) {
-			pool->merges += flush.left;
-			last = join(&flush, chunk, first, stride, &tag);
-			pool->merges -= flush.left;
-			low = min(low, last);
-			tag += abs(last - (void *)first);
-			if (unlikely((size_t)(pool->now.cursor - low) < tag_size(tag)))
-				pool->now.cursor = low;
-		}
-		if (unlikely(!kalloc_heap_release(pool, chunk, low, tag)))
-			give_up(pool, chunk, low, tag, size);
-	} while (--places && flush.left);
-
-	*head = flush.handle;
-	return most - flush.left;
+	if (unlikely(!node_sealed(first, batch->head) || !chunk->pool))
+		return;
+	tag = tag_read(chunk, first);
+	if (unlikely((tag & ~TAG_PREV_FREE) != size))
+		return;
+	stride = first->next - batch->head;
+	batch->head = first->next;
+	if (--batch->left && (stride == size || stride == -(long)size)) {
+		last = join(batch, chunk, first, stride, &tag);
+		low = min(low, last);
+		tag += abs(last - (void *)first);
+		if (unlikely((size_t)(pool->now.cursor - low) < tag_size(tag)))
+			pool->now.cursor = low;
+	}
+	if (unlikely(!kalloc_heap_release(pool, chunk, low, tag)))
+		give_up(pool, chunk, low, tag, size);
+	batch->effort -= RELEASE_EFFORT;
 }
 
 /* Free up to @most blocks of @size from the chain at @head. 0: the first is overwritten. */
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, u32 places)
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, int effort)
 {
-	if (size <= RUN_MAX)
-		return kalloc_runs_put(pool, class_of(size), head, most);
-	return flush_blocks(pool, size + pool->overhead, head, most, places);
+	struct kalloc_batch batch = { *head, most, effort };
+	u32 left;
+
+	do {
+		void *p = chain_node(batch.head);
+		struct kalloc_leaf *leaf = pagemap_leaf(p);
+
+		left = batch.left;
+		if (size <= SLOT_MAX && leaf_label(leaf, p))
+			kalloc_runs_put(pool, class_of(size), &batch);
+		else
+			flush_span(pool, leaf_chunk(leaf, p), size + pool->overhead, &batch);
+	} while (batch.left && batch.left != left && batch.effort > 0);
+
+	*head = batch.head;
+	return most - batch.left;
 }
 
 static struct kalloc_grant slab_resize(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
@@ -189,8 +211,8 @@ static u32 slab_largest_free(struct kalloc_pool *pool)
 	size = size > pool->overhead ? round_down(size - pool->overhead, pool->align) : 0;
 	while (size && slab_roundup(pool, size) > size)
 		size -= pool->align;
-	for (class = NR_RUN_CLASSES - 1; class_size(class) > size; class--)
-		if (pool->now.partial[class] || pool->now.idle[class])
+	for (class = NR_SLOT_CLASSES - 1; class_size(class) > size; class--)
+		if (pool->now.partial[class] || (class < NR_RUN_CLASSES && pool->now.idle[class]))
 			return class_size(class);
 	return size;
 }

@@ -9,7 +9,7 @@
 void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size);
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p);
 u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most);
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, u32 places);
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, int effort);
 
 static __always_inline u32 slab_roundup(const struct kalloc_pool *pool, u32 size)
 {
@@ -18,30 +18,43 @@ static __always_inline u32 slab_roundup(const struct kalloc_pool *pool, u32 size
 }
 
 /*
- * The size to ask for in an arena of the default alignment, so that blocks in a row
- * all have @align and come in batches: slots, or heap blocks with their tags. Padding
- * that could serve others is not taken.
+ * The size to ask for so that blocks in a row all have @align: slots or, if @cached in
+ * an arena of the default alignment, heap blocks. Padding of use to others is not taken.
  */
-static __always_inline size_t slab_aligned_size(size_t size, size_t align)
+static __always_inline size_t slab_aligned_size(size_t size, size_t align, bool cached)
 {
 	size_t padded = ALIGN(size, align);
 
 	if (padded <= RUN_MAX)
 		return max(padded, size);
+	if (!cached)
+		return size;
 	padded = ALIGN(size + BLOCK_ALIGN, align) - BLOCK_ALIGN;
 	return padded - size <= size / 2 + RUN_MAX && padded <= CLASS_MAX ? padded : size;
 }
 
-/* Whether every slot of @size, which is rounded up, has @align. */
-static __always_inline bool slab_uses_runs(u32 size, u32 align)
+/* Whether there can be slots of @size, which is rounded up, and they all have @align. */
+static __always_inline bool slots_suit(u32 size, u32 align)
 {
-	return size <= RUN_MAX && IS_ALIGNED(size + KALLOC_SLOT_GAP, align);
+	return size <= SLOT_MAX && IS_ALIGNED(size + KALLOC_SLOT_GAP, align);
 }
 
-/* Whether kalloc_slab_fill() can serve @size with @align. */
-static __always_inline bool slab_batches(const struct kalloc_pool *pool, u32 size, u32 align)
+/* Whether a request goes to the runs, in whatever numbers it comes. */
+static __always_inline bool slab_has_slots(const struct kalloc_pool *pool, u32 size, u32 align)
 {
-	return IS_ALIGNED(size + (size <= RUN_MAX ? KALLOC_SLOT_GAP : pool->overhead), align);
+	return slots_suit(size, align) && (size <= RUN_MAX || pool->now.partial[class_of(size)]);
+}
+
+/* Whether kalloc_slab_fill() can cut heap blocks of @size in a row that all have @align. */
+static __always_inline bool slab_has_rows(const struct kalloc_pool *pool, u32 size, u32 align)
+{
+	return IS_ALIGNED(size + pool->overhead, align);
+}
+
+/* Whether the block @p, of @size, is a slot. Needs preemption off. */
+static __always_inline bool slab_is_slot(const void *p, u32 size)
+{
+	return size <= SLOT_MAX && pagemap_label(p);
 }
 
 static __always_inline u32 slab_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk,
@@ -71,7 +84,7 @@ static __always_inline void *slab_take_block(struct kalloc_pool *pool, u32 size,
 /* A small block for which no run can be made comes from the heap like any other. */
 static __always_inline struct kalloc_grant slab_alloc(struct kalloc_pool *pool, u32 size, u32 align)
 {
-	void *p = slab_uses_runs(size, align) ? kalloc_slab_take_slot(pool, size) : NULL;
+	void *p = slab_has_slots(pool, size, align) ? kalloc_slab_take_slot(pool, size) : NULL;
 
 	return (struct kalloc_grant){ p ?: slab_take_block(pool, size, align), size };
 }

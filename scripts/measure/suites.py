@@ -151,6 +151,7 @@ def peer_workloads() -> dict[str, Workload]:
     cold = {"limit": "64M", "cold": 1}
     return {
         **bursts([1], [*sizes, 262144, MIB], "pair"),
+        **bursts([1], [MIB], "64M arena pair", reserve="64M"),
         **bursts([1000], sizes, "burst"),
         **bursts([32], [262144, MIB], "burst", ops=640),
         "churn 5000 to 64": churn(5000, 64),
@@ -162,6 +163,7 @@ def peer_workloads() -> dict[str, Workload]:
         **bursts([1, 1000], [64, 512, 4096], "zeroed", call="zeroed"),
         **bursts([1, 1000], [200], "aligned to 64,", call="aligned", align=64),
         **bursts([1, 1000], [3000], "aligned to 4096,", call="aligned", align=4096),
+        **bursts([1, 1000], [200], "DMA arena", reserve="4M", limit="64M", flags="dma"),
         **bursts([1, 100], [256, 4096, 65536], "realloc in 8 steps,", pattern="grow"),
         **bursts([1, 1000], [64, 512], "atomic", call="atomic"),
         "atomic churn 2000 to 4096": churn(2000, 4096, call="atomic"),
@@ -210,11 +212,12 @@ def lifecycle(plan: Plan) -> Suite:
 
 def latency(plan: Plan) -> Suite:
     workloads = {
-        f"{blocks} live, {spread} sizes":
-        churn(blocks, 16384, pattern=pattern, reserve=reserve, call="atomic", worst=1,
+        f"{blocks} live, {spread} sizes to {size}":
+        churn(blocks, size, pattern=pattern, reserve=reserve, call="atomic", worst=1,
               ops=200000, cold=1, passes=1)
         for blocks, reserve in [(1000, "16M"), (100000, "1G")]
-        for spread, pattern in [("log", "churn-log"), ("uniform", "churn")]}
+        for spread, pattern in [("log", "churn-log"), ("uniform", "churn")]
+        for size in [512, 16384]}
     asked = {name: time_peers(plan.guest(memory=3072 * MIB), name, load,
                               PEERS if load["blocks"] == 1000 else PEERS[:2])
              for name, load in plan.pick(workloads).items()}
@@ -224,8 +227,8 @@ def latency(plan: Plan) -> Suite:
         worst = {peer: reply["worst_ns"] - reply["loop_ns"] / reply["ops"]
                  for peer, reply in supported(replies).items()}
         rows.append(Row(name, worst, worst["kalloc"], at_most=3000))
-    yield Result("Instructions in the costliest GFP_ATOMIC call or free: 200,000 calls of churn "
-                 "up to 16 KiB", "kalloc", rows, digits=0, score_digits=0)
+    yield Result("Instructions in the costliest GFP_ATOMIC call or free: 200,000 calls of churn",
+                 "kalloc", rows, digits=0, score_digits=0)
 
 
 def on_each_cpu_count(plan: Plan, workloads: dict[str, Workload]) -> dict[str, dict[int, Reply]]:
