@@ -17,6 +17,7 @@ static void __init init_run_class(struct kalloc_classes *classes, unsigned int c
 	classes->slot_bound[class] = classes->slots[class] * (magic * stride);
 }
 
+/* See class.h. */
 static u32 __init next_size(u32 size)
 {
 	u32 step = rounddown_pow_of_two(size) / (size < SZ_1K ? 16 : 8);

@@ -4,6 +4,7 @@
 
 #include "fast.h"
 
+/* As slab_roundup(), for the default alignment. */
 static __always_inline u32 rounded(size_t size)
 {
 	return size <= CLASS_MAX ? class_size(class_of(size)) : ALIGN(size, BLOCK_ALIGN);

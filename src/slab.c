@@ -210,7 +210,7 @@ static u32 slab_largest_free(struct kalloc_pool *pool)
 
 	size = size > pool->overhead ? round_down(size - pool->overhead, pool->align) : 0;
 	while (size && slab_roundup(pool, size) > size)
-		size -= pool->align;
+		size = round_down(class_size(class_of(size) - 1), pool->align);
 	for (class = NR_SLOT_CLASSES - 1; class_size(class) > size; class--)
 		if (pool->now.partial[class] || (class < NR_RUN_CLASSES && pool->now.idle[class]))
 			return class_size(class);

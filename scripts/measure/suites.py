@@ -171,6 +171,10 @@ def peer_workloads() -> dict[str, Workload]:
         **bursts([1500], [64, 512, 4096, 32768], "cold arena", **cold),
         **bursts([1, 200], [64, 512], "256K arena", **small),
         "256K arena churn 200 to 1024": churn(200, 1024, **small),
+        # Above a quarter of its limit, an arena leaves no headroom and its caches dwindle.
+        **{f"{size} arena {name}": {"trace": name, "reserve": size}
+           for name, size in [("program-cc1", "3M"), ("program-lua", "3M"),
+                              ("pattern-grow", "1M")]},
         **traces(),
         "1G arena churn 2000000 to 512": churn(2000000, 512, pattern="churn", ops=1000000,
                                                reserve="1G", cold=1, passes=1),
