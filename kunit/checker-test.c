@@ -249,7 +249,7 @@ KUNIT_ARRAY_PARAM_DESC(damages, damages, desc);
 static void find_under(struct kunit *test, const struct damage *damage, const char *policy)
 {
 	struct kalloc_config config = {
-		.reserve = SZ_256K,
+		.reserve = SZ_512K,
 		.policy = policy,
 		.align = damage->align,
 		.flags = damage->flags | KALLOC_SPLIT_FRONT,

@@ -150,6 +150,23 @@ static void a_freed_medium_slot_is_had_again(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, kalloc(load.arena, 192, GFP_ATOMIC), slot);
 }
 
+static void a_small_arena_waits_for_many_blocks(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_32K);
+	void *p = NULL;
+	size_t i;
+
+	/* A run for each of these would take twice the arena. */
+	for (i = 16; i <= RUN_MAX; i += 8)
+		KUNIT_EXPECT_FALSE(test, is_slot(kt_alloc(test, arena, i)));
+	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, SZ_16K, GFP_KERNEL));
+
+	arena = kt_arena(test, .reserve = SZ_64K, .flags = KALLOC_NO_CACHE);
+	for (i = 0; i < 600; i++)
+		p = kt_alloc(test, arena, 16);
+	KUNIT_EXPECT_TRUE(test, is_slot(p));
+}
+
 /* A run is a heap block of the same size as these, and its first slot starts where it does. */
 static void a_bulk_free_takes_no_run_for_a_block(struct kunit *test)
 {
@@ -234,6 +251,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(aligned_blocks_come_in_batches),
 	KUNIT_CASE(a_medium_size_in_demand_gets_runs),
 	KUNIT_CASE(a_freed_medium_slot_is_had_again),
+	KUNIT_CASE(a_small_arena_waits_for_many_blocks),
 	KUNIT_CASE(a_bulk_free_takes_no_run_for_a_block),
 	KUNIT_CASE(realloc_leaves_headroom_only_in_a_roomy_arena),
 	KUNIT_CASE(an_aligned_arena_is_served_by_its_cache),

@@ -78,7 +78,7 @@ u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u
 	u32 got = 0, cuts, block = size + pool->overhead;
 
 	if (slots_suit(size, align)) {
-		bool may_make = size <= RUN_MAX || deserves_runs(size, want);
+		bool may_make = slab_always_runs(pool, size) || deserves_runs(size, want);
 
 		if (may_make || pool->now.partial[class_of(size)])
 			got = kalloc_runs_take(pool, class_of(size), head, want, most, may_make);

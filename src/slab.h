@@ -6,6 +6,9 @@
 #include "chain.h"
 #include "heap.h"
 
+#define SMALL_ARENA	SZ_512K
+#define MANY_BLOCKS	512
+
 void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size);
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p);
 u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most);
@@ -39,10 +42,18 @@ static __always_inline bool slots_suit(u32 size, u32 align)
 	return size <= SLOT_MAX && IS_ALIGNED(size + KALLOC_SLOT_GAP, align);
 }
 
+/* A run for each small class would be much of a small arena, so it waits for many blocks. */
+static __always_inline bool slab_always_runs(const struct kalloc_pool *pool, u32 size)
+{
+	return size <= RUN_MAX &&
+	       (READ_ONCE(pool->limit) >= SMALL_ARENA || pool->now.used_blocks >= MANY_BLOCKS);
+}
+
 /* Whether a request goes to the runs, in whatever numbers it comes. */
 static __always_inline bool slab_has_slots(const struct kalloc_pool *pool, u32 size, u32 align)
 {
-	return slots_suit(size, align) && (size <= RUN_MAX || pool->now.partial[class_of(size)]);
+	return slots_suit(size, align) &&
+	       (slab_always_runs(pool, size) || pool->now.partial[class_of(size)]);
 }
 
 /* Whether kalloc_slab_fill() can cut heap blocks of @size in a row that all have @align. */

@@ -52,7 +52,7 @@ logs "damaged: the log names the arena" 'arena a: *'
 check "damaged: the map marks the chunk" grep -q '^chunk 0 .* damaged$' map
 refuses "damaged: classes gives no partial table" "needs cleaning" cat classes
 
-create a $((64 * K)) 0 slab no-cache
+create a $((512 * K)) 0 slab no-cache
 puppet alloc 0 300 16
 equal "runs: classes" "16 300 0 210 2 8192;" "$(rows classes)"
 equal "runs: map" "4096 16 255 255 4096 16 45 255" \

@@ -40,7 +40,7 @@ shows "alloc from a warm cache, and realloc in place, moving and to 0" \
 	'alloc: arena=a call_site=do_alloc ptr=1 size=60
 realloc: arena=a call_site=do_realloc old=1 ptr=1 size=64
 realloc: arena=a call_site=do_realloc old=1 ptr=2 size=3000
-free: arena=a call_site=do_realloc ptr=2 size=3072'
+free: arena=a call_site=do_realloc ptr=2 size=3064'
 
 puppet bulk 0 2 24
 puppet free 0 1
