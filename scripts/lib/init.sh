@@ -15,6 +15,10 @@ for driver in /drivers/*; do
 done
 dmesg -n 7
 
+for online in /sys/devices/system/cpu/cpu*/online; do
+	[ ! -e "$online" ] || echo 1 >"$online"
+done
+
 # The host's ports appear a moment after their driver.
 until [ -e /dev/vport0p2 ]; do
 	[ $((tries += 1)) -le 1000 ] || {
