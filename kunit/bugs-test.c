@@ -341,7 +341,30 @@ static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, kt_holds(scene->victim, scene->size - TAG_BYTES, 0));
 }
 
-/* The same for a chunk's last block, when the epilogue is garbled too. */
+/* In a large block, some word is likely to decode as a tag that leads to a real one. */
+static void a_rebuild_takes_no_data_for_a_free_block(struct kunit *test)
+{
+	struct scene *scene = new_scene(test);
+	struct kalloc_pool *pool = &scene->arena->pool;
+	u64 data, after;
+	void *inside;
+
+	set_scene(scene, 20000);
+	inside = scene->victim + 64;
+	kt_forge_tag(inside, (tag_size(kt_tag(scene->victim)) - 64) | TAG_FREE);
+	kt_copy(&data, inside, sizeof(data));
+	kt_scribble(scene->victim - TAG_BYTES, TAG_BYTES, 0x41);
+	pool_lock(pool);
+	kalloc_pool_drop_lists(pool);
+	pool_unlock(pool, 0);
+	kalloc_arena_trim(scene->arena);
+
+	kt_copy(&after, inside, sizeof(after));
+	KUNIT_EXPECT_EQ(test, after, data);
+	carry_on(scene);
+}
+
+/* A chunk's last block is live and keeps its old footer; its tag and the epilogue are garbled. */
 static void a_garbled_epilogue_vouches_for_no_block(struct kunit *test)
 {
 	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){ SZ_64K });
@@ -416,6 +439,26 @@ static void an_overwritten_link(struct kunit *test)
 	}
 }
 
+/* A block that has been merged away must not vouch for a link that leads to where it was. */
+static void a_link_to_a_merged_block(struct kunit *test)
+{
+	struct kalloc_config config = { .reserve = SZ_1M, .policy = "segregated" };
+	struct kalloc_arena *arena = kt_scratch_arena(test, &config);
+	void *row[NR_BLOCKS];
+	u32 link;
+
+	kt_alloc_row(test, arena, 600, NR_BLOCKS, row);
+	kalloc_free(row[4]);
+	kalloc_free(row[1]);
+	kt_copy(&link, row[1], sizeof(link));
+	kalloc_free(row[3]);
+	kt_copy(row[1], &link, sizeof(link));
+
+	KUNIT_EXPECT_PTR_EQ(test, kalloc(arena, 600, GFP_KERNEL), row[1]);
+	kt_expect_line(test, "overwritten link");
+	kt_expect_sound(test, arena);
+}
+
 /* Neither a neighbour's address nor its ref, on either side. */
 static void links_are_encoded(struct kunit *test)
 {
@@ -464,10 +507,12 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_overwritten_tag_of_a_free_block, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_footer, kt_policies),
 	KUNIT_CASE_PARAM(a_live_block_is_never_healed_into_a_free_one, kt_policies),
+	KUNIT_CASE_PARAM(a_rebuild_takes_no_data_for_a_free_block, kt_policies),
 	KUNIT_CASE(a_garbled_epilogue_vouches_for_no_block),
 	KUNIT_CASE(blocks_behind_a_bad_link_are_written_off),
 	KUNIT_CASE_PARAM(an_overflow_into_the_next_tag, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
+	KUNIT_CASE(a_link_to_a_merged_block),
 	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),
 	KUNIT_CASE(reports_are_rate_limited_but_all_counted),
 	{}

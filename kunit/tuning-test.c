@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How the default policy suits itself to a load. Judged by counters and layout, never by time. */
 #include <linux/cpumask.h>
+#include <linux/mm.h>
 
 #include "../src/arena.h"
 #include "harness.h"
@@ -204,8 +205,10 @@ static void realloc_leaves_headroom_only_in_a_roomy_arena(struct kunit *test)
 	struct load load = new_load(test, SZ_64K);
 	size_t usable = 0;
 
-	KUNIT_EXPECT_EQ(test, grow_in_steps(&load, 40960, &usable), 8);
-	KUNIT_EXPECT_EQ(test, usable, SZ_64K);
+	KUNIT_EXPECT_EQ(test, grow_in_steps(&load, 5120, &usable), 5);
+	KUNIT_EXPECT_EQ(test, usable, SZ_8K);
+	grow_in_steps(&load, 40960, &usable);
+	KUNIT_EXPECT_EQ(test, usable == SZ_64K, !want_init_on_alloc(GFP_KERNEL));
 
 	while (kt_stat(load.arena, used_bytes) < kt_stat(load.arena, limit_bytes) / 4)
 		kt_alloc(test, load.arena, 100000);

@@ -151,13 +151,17 @@ static __always_inline bool freelist_unlink(struct kalloc_pool *pool, u32 list,
 	return true;
 }
 
-/* Always leaves @block off the lists, if need be by giving them up. */
+/*
+ * Always leaves @block off the lists, if need be by giving them up. Its links are
+ * wiped, or they could vouch for an overwritten one that leads here.
+ */
 static __always_inline void freelist_remove(struct kalloc_pool *pool, u32 list,
 					    struct kalloc_block block)
 {
 	if (freelist_covers(pool, block_ref(block)) &&
 	    unlikely(!freelist_unlink(pool, list, block)))
 		pool_distrust_lists(pool, "overwritten link in a free block", block.p);
+	*(struct kalloc_links *)block.p = (struct kalloc_links){};
 }
 
 /* Load the listed block at @ref. False at the end of a list, and on damage. */

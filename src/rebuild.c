@@ -22,20 +22,32 @@ static bool starts_blocks(struct kalloc_chunk *chunk, void *p)
 	return true;
 }
 
-static void *next_good_block(struct kalloc_chunk *chunk, void *p)
+/*
+ * Among many words of a caller's data, one may decode as a tag that leads to a real
+ * one. A free block is written to, so it must also keep its policy's rules.
+ */
+static bool is_credible(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	struct kalloc_info info;
+
+	return p >= chunk->end || !(tag_read(chunk, p) & TAG_FREE) ||
+	       !pool->ops->inspect(pool, block_at(chunk, p), &info);
+}
+
+static void *next_good_block(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
 	do {
 		p += BLOCK_ALIGN;
-	} while (!starts_blocks(chunk, p));
+	} while (!starts_blocks(chunk, p) || !is_credible(pool, chunk, p));
 	return p;
 }
 
 /* If a sane tag leads to a bad one, it is itself the bad one if it leaps over good ones. */
-static bool is_overwritten(struct kalloc_block block)
+static bool is_overwritten(struct kalloc_pool *pool, struct kalloc_block block)
 {
 	if (block_borne_out(block))
 		return false;
-	return !block_sane(block) || next_good_block(block.chunk, block.p) < block_end(block);
+	return !block_sane(block) || next_good_block(pool, block.chunk, block.p) < block_end(block);
 }
 
 /* TAG_PREV_FREE if a footer before @p leads back to a free block's tag. */
@@ -65,7 +77,7 @@ static bool vouches_for_free(struct kalloc_chunk *chunk, void *p)
  */
 static struct kalloc_block heal(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
-	void *next = next_good_block(chunk, p);
+	void *next = next_good_block(pool, chunk, p);
 	u32 tag = (next - p) | TAG_FREE;
 
 	if (!pool->index || footer_read(chunk, next) != tag || !vouches_for_free(chunk, next))
@@ -83,7 +95,7 @@ static int relist_block(struct kalloc_pool *pool, struct kalloc_block block, voi
 
 	if (pool->listed != *listed)
 		return -EAGAIN;
-	if (is_overwritten(block))
+	if (is_overwritten(pool, block))
 		block = heal(pool, block.chunk, block.p);
 	if (ref >= *listed && block.tag & TAG_FREE && pool->ops->relist) {
 		WRITE_ONCE(pool->listed, ref + 1);

@@ -83,13 +83,15 @@ static int stray_kfree(unsigned int count, size_t size)
 	return 0;
 }
 
+/* In whole words, since a free block's keyed links have a byte like the filler by chance. */
 static size_t count_filler(const u8 *p, size_t size)
 {
-	size_t n = 0;
+	size_t n = 0, at;
 
 	OPTIMIZER_HIDE_VAR(p);
-	while (size--)
-		n += p[size] == FILLER;
+	for (at = 0; at + sizeof(u64) <= size; at += sizeof(u64))
+		if (!memchr_inv(p + at, FILLER, sizeof(u64)))
+			n += sizeof(u64);
 	return n;
 }
 

@@ -14,7 +14,7 @@ load
 sleep 5 # for the threads that the boot left running
 puppet gfp 0 0 0 nowarn
 for size in 256 1024; do
-	create large $((size * M)) 0
+	create large $((size * M)) 0 slab no-cache
 	puppet alloc 0 1 $((64 * K))
 	puppet fill 0 0 248
 	puppet free 0 1
