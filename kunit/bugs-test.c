@@ -439,6 +439,24 @@ static void an_overwritten_link(struct kunit *test)
 	}
 }
 
+/* As a use after free does that counts in a block's first two words. */
+static void a_link_and_its_seal_changed_alike(struct kunit *test)
+{
+	struct scene *scene = new_scene(test);
+	u64 words[2];
+
+	set_scene(scene, 48);
+	kalloc_free(scene->victim);
+	kt_copy(words, scene->victim, sizeof(words));
+	words[0] += 48;
+	words[1] += 48;
+	kt_copy(scene->victim, words, sizeof(words));
+	if (has_links(test))
+		meet_damage(scene);
+	else
+		end_unharmed(scene);
+}
+
 /* A block that has been merged away must not vouch for a link that leads to where it was. */
 static void a_link_to_a_merged_block(struct kunit *test)
 {
@@ -512,6 +530,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(blocks_behind_a_bad_link_are_written_off),
 	KUNIT_CASE_PARAM(an_overflow_into_the_next_tag, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
+	KUNIT_CASE_PARAM(a_link_and_its_seal_changed_alike, kt_policies),
 	KUNIT_CASE(a_link_to_a_merged_block),
 	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),
 	KUNIT_CASE(reports_are_rate_limited_but_all_counted),

@@ -8,7 +8,7 @@
 
 static size_t cache_bytes(const struct kalloc_caches *caches)
 {
-	return sizeof(struct kalloc_cache) + caches->nr_bins * sizeof(u64);
+	return sizeof(struct kalloc_cache) + caches->nr_bins * sizeof(void *);
 }
 
 static void cache_clear(struct kalloc_caches *caches, struct kalloc_cache *cache)
@@ -19,7 +19,7 @@ static void cache_clear(struct kalloc_caches *caches, struct kalloc_cache *cache
 	cache->room = 0;
 	cache->wait = 1;
 	memset(cache->trend, 0, sizeof(cache->trend));
-	memset64(cache->head, chain_empty(), caches->nr_bins);
+	memset_p(cache->head, CHAIN_END, caches->nr_bins);
 }
 
 /* A small arena gets no bins for the sizes that its budget could not hold. */
@@ -188,13 +188,12 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 static const void *find_damage(const struct kalloc_cache *cache)
 {
 	u32 left = cache_blocks(cache), bin;
-	u64 handle;
+	void *p;
 
 	for (bin = 1; bin < cache->caches->nr_bins; bin++) {
-		for (handle = cache->head[bin]; handle != chain_empty();
-		     handle = chain_node(handle)->next)
-			if (!left-- || !node_sealed(chain_node(handle), handle))
-				return chain_node(handle);
+		for (p = cache->head[bin]; p != CHAIN_END; p = node_next(p))
+			if (!left-- || !chain_holds(p))
+				return p;
 		cond_resched();
 	}
 	return NULL;

@@ -57,9 +57,8 @@ static __always_inline u32 claim_share(struct kalloc_cache *cache, struct kalloc
 static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *cache,
 			       unsigned int bin)
 {
-	kalloc_pool_fault(pool, "overwritten tag or link of a free block",
-			  chain_node(cache->head[bin]));
-	cache->head[bin] = chain_empty();
+	kalloc_pool_fault(pool, "overwritten tag or link of a free block", cache->head[bin]);
+	cache->head[bin] = CHAIN_END;
 }
 
 /* Give the pool up to @most blocks of a bin that has some. Returns how many. */
@@ -174,7 +173,7 @@ void *kalloc_cache_refill(struct kalloc_cache *cache, unsigned long bin, u32 siz
 		trend = 0;
 
 	empty = bin_is_empty(cache, bin);
-	if (unlikely(!empty) && !chain_holds(chain_node(cache->head[bin])))
+	if (unlikely(!empty) && !chain_holds(cache->head[bin]))
 		bin_abandon(pool, cache, bin);
 	if (empty && slab_has_slots(pool, size, align)) {
 		p = fill(cache, bin, size, align, min_t(u32, MIN_SLOTS + trend, MAX_BATCH));
@@ -304,7 +303,7 @@ bool kalloc_cache_free(struct kalloc_caches *caches, void *p, u32 size, unsigned
 		return false;
 	bin = bin_of(cache, size);
 	if (bin)
-		done = bin_push(cache, bin, WEIGHT(size), p, chain_handle(p)) ||
+		done = bin_push(cache, bin, WEIGHT(size), p) ||
 		       kalloc_cache_overflow(cache, bin, p, size, caller);
 	cache_leave(cache);
 	return done;

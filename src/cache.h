@@ -45,7 +45,7 @@ struct kalloc_cache {
 	s8 trend[NR_BINS];		/* blocks taken from the pool in a row; below 0, given */
 	u16 seen[NR_BINS];		/* its allocs when the hand last passed */
 	u64 allocs[NR_BINS];
-	u64 head[];
+	void *head[];
 };
 
 struct kalloc_caches {
@@ -149,20 +149,20 @@ static __always_inline u32 cache_blocks(const struct kalloc_cache *cache)
 
 static __always_inline bool bin_is_empty(const struct kalloc_cache *cache, unsigned long bin)
 {
-	return cache->head[bin] == chain_empty();
+	return cache->head[bin] == CHAIN_END;
 }
 
 static __always_inline bool bin_is_aligned(const struct kalloc_cache *cache, unsigned long bin,
 					   size_t align)
 {
-	return IS_ALIGNED((unsigned long)chain_node(cache->head[bin]), align);
+	return IS_ALIGNED((unsigned long)cache->head[bin], align);
 }
 
-/* Hiding @bin keeps the compiler from spending an instruction to share an address. */
+/* Here and below, hiding a variable keeps the compiler from spending instructions to share it. */
 static __always_inline bool __bin_pop(struct kalloc_cache *cache, unsigned long bin,
 				      const s64 *weight, void **p)
 {
-	u64 head = cache->head[bin];
+	void *head = cache->head[bin];
 
 	if (!chain_pop(&head, p))
 		return false;
@@ -186,15 +186,16 @@ static __always_inline bool bin_pop(struct kalloc_cache *cache, unsigned long bi
 
 /* False if there is no room. The weight is taken even so: kalloc_cache_overflow() returns it. */
 static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long bin, s64 weight,
-				     void *p, u64 handle)
+				     void *p)
 {
 	OPTIMIZER_HIDE_VAR(weight);
 	cache->room -= weight;
 	if (unlikely(cache->room < 0))
 		return false;
-	node_link(p, handle, cache->head[bin]);
+	OPTIMIZER_HIDE_VAR(p);
+	node_link(p, cache->head[bin]);
 	OPTIMIZER_HIDE_VAR(bin);
-	cache->head[bin] = handle;
+	cache->head[bin] = p;
 	return true;
 }
 
@@ -205,13 +206,13 @@ static __always_inline bool bin_push(struct kalloc_cache *cache, unsigned long b
 static __always_inline unsigned long class_lender(const struct kalloc_cache *cache,
 						  unsigned long class)
 {
-	const u64 *head = &cache->head[class], empty = chain_empty();
+	void *const *head = &cache->head[class];
 
 	static_assert(LARGER_CLASSES == 4);
 	if (class < NR_RUN_CLASSES || class >= cache->borrowers)
 		return 0;
-	return head[1] != empty ? class + 1 : head[2] != empty ? class + 2 :
-	       head[3] != empty ? class + 3 : head[4] != empty ? class + 4 : 0;
+	return head[1] != CHAIN_END ? class + 1 : head[2] != CHAIN_END ? class + 2 :
+	       head[3] != CHAIN_END ? class + 3 : head[4] != CHAIN_END ? class + 4 : 0;
 }
 
 /* The large bin that holds blocks of @size, or 0. */

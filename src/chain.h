@@ -2,10 +2,10 @@
 /*
  * Chains: the singly linked stacks of ready blocks in runs and caches.
  *
- * A chain knows a block by its handle, the address plus a secret. A block on a
- * chain starts with the next one's handle and a seal, the sum of both handles.
- * The seal proves the link before it is followed, and it marks the block as
- * free, whichever chain or CPU has it. Every allocation clears it.
+ * A block on a chain starts with a link, the next one's address times a secret, and
+ * a seal, that address plus twice its own. The seal proves the link before it is
+ * followed: no change to both words keeps them in step without the secret. It also
+ * marks the block as free, whichever chain or CPU has it. Every allocation clears it.
  */
 #ifndef _KALLOC_CHAIN_H
 #define _KALLOC_CHAIN_H
@@ -15,47 +15,56 @@
 #include "keys.h"
 
 struct kalloc_node {
-	u64 next, seal;
+	u64 link, seal;
 };
 
 /* Every chain ends here. It is not sealed, so one test finds both the end and damage. */
 extern const struct kalloc_node kalloc_chain_end;
+#define CHAIN_END	((void *)&kalloc_chain_end)
 
-static __always_inline u64 chain_handle(const void *p)
+static __always_inline u64 link_to(const void *next)
 {
-	return (unsigned long)p + kalloc_keys.chain;
+	return (unsigned long)next * kalloc_keys.chain_in;
 }
 
-static __always_inline struct kalloc_node *chain_node(u64 handle)
+/* Twice, or a block that holds NULL and its own address would pass for a free one. */
+static __always_inline u64 seal_for(const void *p, u64 next)
 {
-	return (void *)(unsigned long)(handle - kalloc_keys.chain);
+	return next + 2ULL * (unsigned long)p;
 }
 
-static __always_inline u64 chain_empty(void)
+static __always_inline u64 node_decode(const struct kalloc_node *node)
 {
-	return chain_handle(&kalloc_chain_end);
+	return node->link * kalloc_keys.chain_out;
 }
 
-static __always_inline bool node_sealed(const struct kalloc_node *node, u64 handle)
+/* Not to be followed unless chain_holds(). */
+static __always_inline void *node_next(const void *p)
 {
-	return node->next + handle == node->seal;
+	return (void *)(unsigned long)node_decode(p);
 }
 
-static __always_inline void node_link(struct kalloc_node *node, u64 handle, u64 next)
+static __always_inline void node_link(struct kalloc_node *node, const void *next)
 {
-	node->next = next;
-	node->seal = next + handle;
+	node->seal = seal_for(node, (unsigned long)next);
+	node->link = link_to(next);
+}
+
+/* Mark a block as free, whatever its first word is. */
+static __always_inline void node_seal(struct kalloc_node *node)
+{
+	node->seal = seal_for(node, node_decode(node));
 }
 
 static __always_inline void node_unlink(struct kalloc_node *node)
 {
-	node->next = 0;
+	node->link = 0;
 	node->seal = 0;
 }
 
 static __always_inline bool chain_holds(const void *p)
 {
-	return node_sealed(p, chain_handle(p));
+	return ((const struct kalloc_node *)p)->seal == seal_for(p, node_decode(p));
 }
 
 /* The same for a walk, which may meet the block while its owner is writing to it. */
@@ -64,22 +73,20 @@ static inline bool chain_seems_to_hold(const void *p)
 	return data_race(chain_holds(p)); /* either answer will do then */
 }
 
-static __always_inline void chain_push(u64 *head, void *p)
+static __always_inline void chain_push(void **head, void *p)
 {
-	u64 handle = chain_handle(p);
-
-	node_link(p, handle, *head);
-	*head = handle;
+	node_link(p, *head);
+	*head = p;
 }
 
 /* False if the chain is empty or its first block has been overwritten. */
-static __always_inline bool chain_pop(u64 *head, void **p)
+static __always_inline bool chain_pop(void **head, void **p)
 {
-	struct kalloc_node *node = chain_node(*head);
+	void *node = *head;
 
-	if (unlikely(!node_sealed(node, *head)))
+	if (unlikely(!chain_holds(node)))
 		return false;
-	*head = node->next;
+	*head = node_next(node);
 	node_unlink(node);
 	*p = node;
 	return true;

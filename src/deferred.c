@@ -38,7 +38,7 @@ void kalloc_defer_free(struct kalloc_arena *arena, struct kalloc_chunk *chunk, v
 		note->seal = seal_of(ref, note->next);
 		/* The fast path of a second free looks only for a chain's seal. */
 		if (is_slab(&arena->pool))
-			node_link(p, chain_handle(p), ((struct kalloc_node *)p)->next);
+			node_seal(p);
 	} while (!atomic_try_cmpxchg(&arena->deferred, &head, ref));
 	irq_work_queue(&arena->pool.kick);
 }

@@ -206,7 +206,7 @@ static __always_inline size_t pop_many(struct kalloc_arena *arena, size_t size, 
 	unsigned long class = class_of(size);
 	struct kalloc_cache *cache;
 	size_t got = 0;
-	u64 head;
+	void *head;
 
 	if (!cache_enter(&arena->caches, &cache))
 		return 0;

@@ -35,9 +35,9 @@ static noinline void free_missed(void *p, struct kalloc_cache *cache, unsigned l
 
 /* Leaves the entered @cache. */
 static __always_inline void push_class(struct kalloc_cache *cache, unsigned long class, void *p,
-				       u64 handle, unsigned long caller)
+				       unsigned long caller)
 {
-	if (!bin_push(cache, class, class_weight(class), p, handle))
+	if (!bin_push(cache, class, class_weight(class), p))
 		return free_missed(p, cache, class, class_size(class), caller_ip(caller));
 	sanitizer_free(p, class_size(class));
 	cache_leave(cache);
@@ -53,7 +53,7 @@ void kalloc_free_sized(struct kalloc_arena *arena, void *p, u32 usable, unsigned
 	if (unlikely(class_size(class_of(usable)) != usable) ||
 	    !cache_enter(&arena->caches, &cache))
 		return kalloc_free_general(p, caller);
-	push_class(cache, class_of(usable), p, chain_handle(p), caller);
+	push_class(cache, class_of(usable), p, caller);
 }
 
 /* The entered @cache has no bin for the heap block @p, whose tag says @size. Leaves it. */
@@ -82,7 +82,6 @@ static noinline void free_to_heap(void *p, struct kalloc_chunk *chunk, u32 size,
 /* Preemption is off, and is turned on. */
 static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 size, unsigned long caller)
 {
-	u64 handle = chain_handle(p);
 	struct kalloc_cache *cache;
 	unsigned long bin;
 
@@ -91,9 +90,9 @@ static noinline void free_large(void *p, struct kalloc_chunk *chunk, u32 size, u
 		return kalloc_free_general(p, caller);
 	}
 	bin = large_bin(cache, size);
-	if (!bin || unlikely(node_sealed(p, handle)))
+	if (!bin || unlikely(chain_holds(p)))
 		return free_to_heap(p, chunk, size, caller, cache);
-	if (!bin_push(cache, bin, WEIGHT(size), p, handle))
+	if (!bin_push(cache, bin, WEIGHT(size), p))
 		return free_missed(p, cache, bin, size, caller);
 	sanitizer_free(p, size);
 	cache_leave(cache);
@@ -110,10 +109,8 @@ static __always_inline void free_fast(void *p)
 	preempt_disable();
 	sighting = sight(p, &chunk, &class, &tag);
 	if (likely(sighting == IN_CLASS)) {
-		u64 handle = chain_handle(p);
-
-		if (likely(!node_sealed(p, handle)) && enter_cache_of(chunk, &cache))
-			return push_class(cache, class, p, handle, OWN_CALLER);
+		if (likely(!chain_holds(p)) && enter_cache_of(chunk, &cache))
+			return push_class(cache, class, p, OWN_CALLER);
 	} else if (sighting == ABOVE_CLASSES) {
 		return free_large(p, chunk, size_by_tag(tag), _RET_IP_);
 	}
@@ -144,7 +141,7 @@ static __always_inline size_t push_alike(struct kalloc_cache *cache, unsigned lo
 					 void **blocks, bool slots, struct kalloc_chunk *chunk)
 {
 	void *run = PTR_ALIGN_DOWN(blocks[0], FRAME_BYTES);
-	u64 head = cache->head[class];
+	void *head = cache->head[class];
 	size_t done;
 
 	n = min_t(size_t, n, cache_room(cache) / class_size(class));

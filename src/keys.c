@@ -22,10 +22,10 @@ static bool __init catches_any_byte(u32 key)
 	return true;
 }
 
-/* Newton's iteration modulo 2^32: each step doubles the number of right bits. */
-static u32 __init inverse(u32 odd)
+/* Newton's iteration modulo 2^64: each step doubles the number of right bits. */
+static u64 __init inverse(u64 odd)
 {
-	u32 x = odd;
+	u64 x = odd;
 
 	while (x * odd != 1)
 		x *= 2 - x * odd;
@@ -36,7 +36,8 @@ void __init kalloc_keys_init(void)
 {
 	/* With its top bit set, the link key makes zeroed memory an impossible link. */
 	kalloc_keys.link = get_random_u32() | BIT(31);
-	kalloc_keys.chain = get_random_u64();
+	kalloc_keys.chain_out = get_random_u64() | 1;
+	kalloc_keys.chain_in = inverse(kalloc_keys.chain_out);
 	do {
 		kalloc_keys.tag_out = get_random_u32() | 1;
 	} while (!catches_any_byte(kalloc_keys.tag_out));

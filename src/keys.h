@@ -6,9 +6,9 @@
 #include <linux/types.h>
 
 struct kalloc_keys {
-	u64 chain;		/* chain.h */
-	u32 link;		/* freelist.h */
-	u32 tag_in, tag_out;	/* tag.h; their product is 1 */
+	u64 chain_in, chain_out;	/* chain.h; their product is 1 */
+	u32 link;			/* freelist.h */
+	u32 tag_in, tag_out;		/* tag.h; likewise */
 };
 
 extern struct kalloc_keys kalloc_keys;

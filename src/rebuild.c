@@ -8,37 +8,31 @@
 /* How many tags in a row must make sense before the first is believed. */
 #define PROOF_TAGS	3
 
-static bool starts_blocks(struct kalloc_chunk *chunk, void *p)
+/*
+ * Among many words of a caller's data, some decode as tags. A free block is written
+ * to, so it must also keep its policy's rules.
+ */
+static bool starts_blocks(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
+	struct kalloc_info info;
 	unsigned int n;
 
 	for (n = 0; n < PROOF_TAGS && p < chunk->end; n++) {
 		struct kalloc_block block = block_at(chunk, p);
 
-		if (!block_sane(block))
+		if (!block_sane(block) ||
+		    (block.tag & TAG_FREE && pool->ops->inspect(pool, block, &info)))
 			return false;
 		p = block_end(block);
 	}
 	return true;
 }
 
-/*
- * Among many words of a caller's data, one may decode as a tag that leads to a real
- * one. A free block is written to, so it must also keep its policy's rules.
- */
-static bool is_credible(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
-{
-	struct kalloc_info info;
-
-	return p >= chunk->end || !(tag_read(chunk, p) & TAG_FREE) ||
-	       !pool->ops->inspect(pool, block_at(chunk, p), &info);
-}
-
 static void *next_good_block(struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
 	do {
 		p += BLOCK_ALIGN;
-	} while (!starts_blocks(chunk, p) || !is_credible(pool, chunk, p));
+	} while (!starts_blocks(pool, chunk, p));
 	return p;
 }
 

@@ -40,7 +40,7 @@ static __always_inline struct run run_numbered(struct kalloc_pool *pool, u32 fra
  */
 struct tail {
 	u16 head;	/* the low bits of the first free slot's address */
-	u16 sum;	/* of the free slots' handles */
+	u16 sum;	/* of the free slots' addresses */
 };
 
 static __always_inline struct tail *run_tail(struct run run)
@@ -48,24 +48,24 @@ static __always_inline struct tail *run_tail(struct run run)
 	return run.base + RUN_BYTES;
 }
 
-static __always_inline u64 run_head(struct run run)
+static __always_inline void *run_head(struct run run)
 {
 	if (!run.state->free)
-		return chain_empty();
-	return chain_handle(run.base + min_t(u32, run_tail(run)->head & (FRAME_BYTES - BLOCK_ALIGN),
-					     RUN_BYTES - CLASS_MIN));
+		return CHAIN_END;
+	return run.base + min_t(u32, run_tail(run)->head & (FRAME_BYTES - BLOCK_ALIGN),
+				RUN_BYTES - CLASS_MIN);
 }
 
-static __always_inline void run_set_head(struct run run, u64 head)
+static __always_inline void run_set_head(struct run run, void *head)
 {
-	run_tail(run)->head = (unsigned long)chain_node(head);
+	run_tail(run)->head = (unsigned long)head;
 }
 
 static __always_inline u16 sum_of_all(struct run run, unsigned int class)
 {
 	u32 n = kalloc_classes.slots[class];
 
-	return n * (u32)chain_handle(run.base) + n * (n - 1) / 2 * class_stride(class);
+	return n * (u32)(unsigned long)run.base + n * (n - 1) / 2 * class_stride(class);
 }
 
 static __always_inline void partial_add(struct kalloc_pool *pool, unsigned int class,
@@ -98,18 +98,23 @@ static noinline u32 run_create(struct kalloc_pool *pool, unsigned int class)
 {
 	void *base = kalloc_heap_find(pool, FRAME_BYTES, FRAME_BYTES).p, *p, *last;
 	size_t slots = kalloc_classes.slots[class], stride = class_stride(class);
+	struct kalloc_node node, step;
 	struct run run;
-	u64 handle;
 
 	if (!base)
 		return 0;
+	/* This loop is the longest that any call runs. Links and seals grow by equal steps. */
 	last = base + (slots - 1) * stride;
-	/* Two at a time: this loop is the longest that any call runs. */
-	for (p = base, handle = chain_handle(p); p < last; p += 2 * stride, handle += 2 * stride) {
-		node_link(p, handle, handle + stride);
-		node_link(p + stride, handle + stride, handle + 2 * stride);
+	node = (struct kalloc_node){ link_to(base + stride),
+				     seal_for(base, (unsigned long)base + stride) };
+	step = (struct kalloc_node){ link_to((void *)stride), seal_for((void *)stride, stride) };
+	for (p = base; p < last; p += 2 * stride) {
+		*(struct kalloc_node *)p = node;
+		node = (struct kalloc_node){ node.link + step.link, node.seal + step.seal };
+		*(struct kalloc_node *)(p + stride) = node;
+		node = (struct kalloc_node){ node.link + step.link, node.seal + step.seal };
 	}
-	node_link(last, chain_handle(last), chain_empty());
+	node_link(last, CHAIN_END);
 
 	run = run_in(pagemap_chunk(base), base);
 	*run.state = (struct kalloc_run){ .free = slots };
@@ -144,37 +149,33 @@ static void __cold run_abandon(struct kalloc_pool *pool, unsigned int class, u32
 
 /*
  * Move up to @most slots of the run at @base from the front of *@from to the front
- * of *@to. Only the last one's link changes. Adds their handles to *@sum.
+ * of *@to. Only the last one's link changes. Adds their addresses to *@sum.
  */
-static __always_inline u32 splice(void *base, u64 *from, u64 *to, u32 most, u32 *sum)
+static __always_inline u32 splice(void *base, void **from, void **to, u32 most, u32 *sum)
 {
-	u64 first = *from, handle = first, last = 0, lowest = chain_handle(base);
+	void *first = *from, *p = first, *last = NULL;
 	u32 n = 0;
 
-	while (handle - lowest < FRAME_BYTES) {
-		const struct kalloc_node *node = base + (handle - lowest);
-
-		if (unlikely(!node_sealed(node, handle)))
-			break;
-		*sum += handle;
-		last = handle;
-		handle = node->next;
+	while ((size_t)(p - base) < FRAME_BYTES && likely(chain_holds(p))) {
+		*sum += (unsigned long)p;
+		last = p;
+		p = node_next(p);
 		if (++n == most)
 			break;
 	}
 	if (likely(n)) {
-		node_link(chain_node(last), last, *to);
+		node_link(last, *to);
 		*to = first;
-		*from = handle;
+		*from = p;
 	}
 	return n;
 }
 
 /* Move @want slots, no more than it has, from the partial @run to the chain at @head. */
 static __always_inline u32 run_take(struct kalloc_pool *pool, unsigned int class, struct run run,
-				    u64 *head, u32 want)
+				    void **head, u32 want)
 {
-	u64 rest = run_head(run);
+	void *rest = run_head(run);
 	u32 sum = 0, n = splice(run.base, &rest, head, want, &sum);
 
 	run_set_head(run, rest);
@@ -183,7 +184,7 @@ static __always_inline u32 run_take(struct kalloc_pool *pool, unsigned int class
 	if (!run.state->free || unlikely(n < want))
 		partial_remove(pool, class, run);
 	if (unlikely(n < want))
-		run_abandon(pool, class, run.frame, chain_node(rest));
+		run_abandon(pool, class, run.frame, rest);
 	return n;
 }
 
@@ -204,7 +205,7 @@ static __always_inline bool run_open(struct kalloc_pool *pool, unsigned int clas
  * Fill the empty chain at @head with about @want slots. All of a run's free
  * slots move at once, without a walk, if there are no more than @most.
  */
-u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most,
+u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, void **head, u32 want, u32 most,
 		     bool may_make)
 {
 	int effort;
@@ -264,15 +265,15 @@ void kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, struct kalloc
 {
 	const u32 slots = kalloc_classes.slots[class];
 	int effort = batch->effort;
-	u64 chain = batch->head;
+	void *chain = batch->head;
 	u32 left = batch->left;
 
 	do {
-		void *base = PTR_ALIGN_DOWN((void *)chain_node(chain), FRAME_BYTES);
+		void *base = PTR_ALIGN_DOWN(chain, FRAME_BYTES);
 		struct kalloc_leaf *leaf = pagemap_leaf(base);
 		u32 sum = 0, had, n;
 		struct run run;
-		u64 free;
+		void *free;
 
 		if (unlikely(leaf_label(leaf, base) != class))
 			break;
@@ -332,7 +333,7 @@ const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block blo
 	unsigned int class = pagemap_label(block.p);
 	struct run run = run_in(block.chunk, block.p);
 	u32 free = run.state->free, sum = 0, i;
-	u64 handle = run_head(run);
+	void *p = run_head(run);
 
 	info->state = KALLOC_RUN;
 	info->usable = class_size(class);
@@ -344,15 +345,13 @@ const char *kalloc_run_inspect(struct kalloc_pool *pool, struct kalloc_block blo
 	if (!IS_ALIGNED((unsigned long)block.p, FRAME_BYTES) || tag_size(block.tag) != FRAME_BYTES)
 		return "it lies in a run's frame but is not that run";
 	for (i = 0; i < free; i++) {
-		struct kalloc_node *node = chain_node(handle);
-
-		if (handle - chain_handle(run.base) >= FRAME_BYTES ||
-		    !class_has_slot(class, node) || !node_sealed(node, handle))
+		if ((size_t)(p - run.base) >= FRAME_BYTES || !class_has_slot(class, p) ||
+		    !chain_holds(p))
 			return "a free slot's link in this run is overwritten";
-		sum += handle;
-		handle = node->next;
+		sum += (unsigned long)p;
+		p = node_next(p);
 	}
-	if (handle != chain_empty() || (u16)sum != run_tail(run)->sum)
+	if (p != CHAIN_END || (u16)sum != run_tail(run)->sum)
 		return "this run's free slots do not match their count or sum";
 	if (free && !run_is_filed(pool, class, run))
 		return "this run has free slots but is on no list";

@@ -30,12 +30,12 @@ struct kalloc_run {
 
 /* Blocks on their way between a chain and the pool. */
 struct kalloc_batch {
-	u64 head;
+	void *head;
 	u32 left;	/* to be moved */
 	int effort;	/* to be spent */
 };
 
-u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, u64 *head, u32 want, u32 most,
+u32 kalloc_runs_take(struct kalloc_pool *pool, unsigned int class, void **head, u32 want, u32 most,
 		     bool may_make);
 void kalloc_runs_put(struct kalloc_pool *pool, unsigned int class, struct kalloc_batch *batch);
 void kalloc_runs_tidy(struct kalloc_pool *pool);

@@ -19,8 +19,7 @@ static void slab_init(struct kalloc_pool *pool)
 
 void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size)
 {
-	u64 head = chain_empty();
-	void *p = NULL;
+	void *head = CHAIN_END, *p = NULL;
 
 	if (kalloc_runs_take(pool, class_of(size), &head, 1, 0, true))
 		chain_pop(&head, &p);
@@ -29,7 +28,7 @@ void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size)
 
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p)
 {
-	struct kalloc_batch batch = { chain_empty(), 1 };
+	struct kalloc_batch batch = { CHAIN_END, 1 };
 
 	if (!class_has_slot(class, p) || chain_holds(p))
 		return 0;
@@ -39,10 +38,10 @@ u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p)
 }
 
 /* Divide the used block @span into blocks of @size and chain them, lowest first. */
-static u32 divide(struct kalloc_pool *pool, struct kalloc_grant span, u32 size, u64 *head)
+static u32 divide(struct kalloc_pool *pool, struct kalloc_grant span, u32 size, void **head)
 {
 	u32 n = span.size / size;
-	u64 chain = *head;
+	void *chain = *head;
 
 	if (n > 1) {
 		const struct kalloc_chunk *chunk = pagemap_chunk(span.p);
@@ -73,7 +72,7 @@ static __always_inline bool deserves_runs(u32 size, u32 want)
  * Fill the empty chain at @head with about @want blocks of @size, and no more
  * than @most. Returns how many.
  */
-u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most)
+u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, void **head, u32 want, u32 most)
 {
 	u32 got = 0, cuts, block = size + pool->overhead;
 
@@ -120,26 +119,25 @@ static __always_inline void *join(struct kalloc_batch *batch, struct kalloc_chun
 				  long stride, u32 *tag)
 {
 	u32 code = tag_code(chunk, tag_size(*tag)), wiped = tag_code(chunk, 0), left = batch->left;
-	u64 handle = batch->head, next;
 	long higher = max(stride, 0L);
+	void *next = batch->head;
 
 	do {
-		struct kalloc_node *node = p + stride;
+		void *after = node_next(next);
 
-		if (unlikely(!node_sealed(node, handle)))
+		if (unlikely(!chain_holds(next)))
 			break;
-		if (unlikely(tag_load(node) != code)) {
-			if (tag_read(chunk, node) != (tag_size(*tag) | TAG_PREV_FREE))
+		if (unlikely(tag_load(next) != code)) {
+			if (tag_read(chunk, next) != (tag_size(*tag) | TAG_PREV_FREE))
 				break;
 			*tag |= TAG_PREV_FREE;
 		}
-		next = handle + stride;
-		handle = node->next;
 		tag_store(p + higher, wiped);
-		p = node;
-	} while (--left && handle == next);
+		p = next;
+		next = after;
+	} while (--left && next == p + stride);
 	chunk->pool->merges += batch->left - left;
-	batch->head = handle;
+	batch->head = next;
 	batch->left = left;
 	return p;
 }
@@ -151,22 +149,21 @@ static __always_inline void *join(struct kalloc_batch *batch, struct kalloc_chun
 static __always_inline void flush_span(struct kalloc_pool *pool, struct kalloc_chunk *chunk,
 				       u32 size, struct kalloc_batch *batch)
 {
-	struct kalloc_node *first = chain_node(batch->head);
-	void *low = first, *last;
+	void *first = batch->head, *low = first, *last;
 	long stride;
 	u32 tag;
 
-	if (unlikely(!node_sealed(first, batch->head) || !chunk->pool))
+	if (unlikely(!chain_holds(first) || !chunk->pool))
 		return;
 	tag = tag_read(chunk, first);
 	if (unlikely((tag & ~TAG_PREV_FREE) != size))
 		return;
-	stride = first->next - batch->head;
-	batch->head = first->next;
+	batch->head = node_next(first);
+	stride = batch->head - first;
 	if (--batch->left && (stride == size || stride == -(long)size)) {
 		last = join(batch, chunk, first, stride, &tag);
 		low = min(low, last);
-		tag += abs(last - (void *)first);
+		tag += abs(last - first);
 		if (unlikely((size_t)(pool->now.cursor - low) < tag_size(tag)))
 			pool->now.cursor = low;
 	}
@@ -176,13 +173,13 @@ static __always_inline void flush_span(struct kalloc_pool *pool, struct kalloc_c
 }
 
 /* Free up to @most blocks of @size from the chain at @head. 0: the first is overwritten. */
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, int effort)
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, void **head, u32 most, int effort)
 {
 	struct kalloc_batch batch = { *head, most, effort };
 	u32 left;
 
 	do {
-		void *p = chain_node(batch.head);
+		void *p = batch.head;
 		struct kalloc_leaf *leaf = pagemap_leaf(p);
 
 		left = batch.left;

@@ -11,8 +11,9 @@
 
 void *kalloc_slab_take_slot(struct kalloc_pool *pool, u32 size);
 u32 kalloc_slab_put_slot(struct kalloc_pool *pool, unsigned int class, void *p);
-u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, u64 *head, u32 want, u32 most);
-u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, u64 *head, u32 most, int effort);
+u32 kalloc_slab_fill(struct kalloc_pool *pool, u32 size, u32 align, void **head, u32 want,
+		     u32 most);
+u32 kalloc_slab_flush(struct kalloc_pool *pool, u32 size, void **head, u32 most, int effort);
 
 static __always_inline u32 slab_roundup(const struct kalloc_pool *pool, u32 size)
 {
