@@ -205,6 +205,8 @@ static void realloc_leaves_headroom_only_in_a_roomy_arena(struct kunit *test)
 	struct load load = new_load(test, SZ_64K);
 	size_t usable = 0;
 
+	if (want_init_on_free())
+		kunit_skip(test, "init_on_free turns the fast realloc off");
 	KUNIT_EXPECT_EQ(test, grow_in_steps(&load, 5120, &usable), 5);
 	KUNIT_EXPECT_EQ(test, usable, SZ_8K);
 	grow_in_steps(&load, 40960, &usable);
