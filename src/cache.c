@@ -61,6 +61,14 @@ static void __cold bin_abandon(struct kalloc_pool *pool, struct kalloc_cache *ca
 	cache->head[bin] = CHAIN_END;
 }
 
+/* An abandoned bin had one block for which no room was set aside. */
+static __always_inline void write_off_extra(struct kalloc_pool *pool, struct kalloc_cache *cache,
+					    u32 size)
+{
+	cache->room += WEIGHT(size);
+	pool_note_lost(pool, size, 1);
+}
+
 /* Give the pool up to @most blocks of a bin that has some. Returns how many. */
 static __always_inline u32 bin_flush(struct kalloc_pool *pool, struct kalloc_cache *cache,
 				     unsigned int bin, u32 size, u32 most, int effort)
@@ -149,9 +157,7 @@ static noinline void *fill(struct kalloc_cache *cache, unsigned long bin, u32 si
 	cache->room -= n * WEIGHT(size);
 	if (unlikely(!bin_pop(cache, bin, size, &p))) {
 		bin_abandon(pool, cache, bin);
-		/* The first block was to be the caller's, so no room was set aside for it. */
-		cache->room += WEIGHT(size);
-		pool_note_lost(pool, size, 1);
+		write_off_extra(pool, cache, size);
 	}
 	return p;
 }
@@ -207,10 +213,8 @@ bool kalloc_cache_overflow(struct kalloc_cache *cache, unsigned long bin, void *
 		chain_push(&cache->head[bin], p);
 		cache->room -= WEIGHT(size);
 		n = cache->room < 0 ? bin_flush(pool, cache, bin, size, n, FULL_EFFORT) : 0;
-		if (unlikely(cache->room < 0)) {
-			cache->room += WEIGHT(size);
-			pool_note_lost(pool, size, 1);
-		}
+		if (unlikely(cache->room < 0))
+			write_off_extra(pool, cache, size);
 	} else if (likely(heap_put(pool, pagemap_chunk(p), p))) {
 		pool_note_freed(pool, size, 1);
 	}
@@ -270,7 +274,7 @@ bool kalloc_cache_shed(struct kalloc_cache *cache, unsigned long caller)
 static __always_inline unsigned int bin_of(const struct kalloc_cache *cache, u32 size)
 {
 	if (size <= CLASS_MAX)
-		return class_size(class_of(size)) == size ? class_of(size) : 0;
+		return is_class_size(size) ? class_of(size) : 0;
 	return large_bin(cache, size);
 }
 

@@ -4,7 +4,7 @@
  *
  * A block on a chain starts with a link, the next one's address times a secret, and
  * a seal, that address plus twice its own. The seal proves the link before it is
- * followed: no change to both words keeps them in step without the secret. It also
+ * followed: without the secret, the only link that can be sealed is one to NULL. It also
  * marks the block as free, whichever chain or CPU has it. Every allocation clears it.
  */
 #ifndef _KALLOC_CHAIN_H

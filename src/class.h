@@ -5,7 +5,7 @@
  * classes: one of a round size, and one 8 bytes less, which is round with its tag.
  * Class 0 stands for any other size.
  *
- * Blocks up to 128 bytes come from runs. Those up to 512 do while they are in demand.
+ * Blocks up to 512 bytes can be slots of runs; slab.h and slab.c say when they are.
  */
 #ifndef _KALLOC_CLASS_H
 #define _KALLOC_CLASS_H
@@ -66,6 +66,12 @@ static __always_inline unsigned long class_of(size_t size)
 static __always_inline u32 class_size(unsigned long class)
 {
 	return ENTRY_OF(kalloc_classes.size, class);
+}
+
+/* @size is 1 to CLASS_MAX. */
+static __always_inline bool is_class_size(u32 size)
+{
+	return class_size(class_of(size)) == size;
 }
 
 static __always_inline s64 class_weight(unsigned long class)

@@ -10,7 +10,7 @@
 
 /* Batches of deferred frees that a call which cannot sleep will finish. */
 #define MAX_FINISHES	8
-/* Enough to empty a cache, were it not refilled by interrupts meanwhile. */
+/* Enough to empty a cache, unless interrupts refill it or it is all tiny, scattered blocks. */
 #define MAX_SPILLS	(MAX_SHARE / RUN_MAX)
 
 enum cause { LIMIT, FRAGMENTATION, RESERVE, PAGES, BUSY, SIZE, ALIGNMENT, GFP, INJECTED };

@@ -50,8 +50,7 @@ void kalloc_free_sized(struct kalloc_arena *arena, void *p, u32 usable, unsigned
 
 	if (usable >= fast_bound(&arena->class_bound))
 		return kalloc_free(p);
-	if (unlikely(class_size(class_of(usable)) != usable) ||
-	    !cache_enter(&arena->caches, &cache))
+	if (unlikely(!is_class_size(usable)) || !cache_enter(&arena->caches, &cache))
 		return kalloc_free_general(p, caller);
 	push_class(cache, class_of(usable), p, caller);
 }

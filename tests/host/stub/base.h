@@ -19,7 +19,6 @@ typedef uint16_t u16;
 typedef uint32_t u32;
 typedef unsigned long long u64;
 typedef int8_t s8;
-typedef int16_t s16;
 typedef int32_t s32;
 typedef long long s64;
 
@@ -148,15 +147,10 @@ static inline void *memchr_inv(const void *p, int c, size_t n)
 	return (void *)bytes;
 }
 
-static inline void memset64(u64 *to, u64 value, size_t n)
+static inline void memset_p(void **to, void *value, size_t n)
 {
 	while (n--)
 		*to++ = value;
-}
-
-static inline void memset_p(void **to, void *value, size_t n)
-{
-	memset64((u64 *)to, (unsigned long)value, n);
 }
 
 struct list_head {
