@@ -30,6 +30,12 @@ apt_sources() {
 		'Component: main' 'Identifier: Packages' | sort -u
 }
 
+# The one of them that has whole releases. apt knows of none until it has lists.
+apt_mirror() {
+	[[ -n $(apt_sources) ]] || as_root apt-get -qq update >&2
+	apt_sources | awk '$3 !~ /-/ && !found++ { print $2 }'
+}
+
 # unpack DIR PACKAGE...
 unpack() {
 	local dir=$1 deb

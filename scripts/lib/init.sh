@@ -19,8 +19,15 @@ for online in /sys/devices/system/cpu/cpu*/online; do
 	[ ! -e "$online" ] || echo 1 >"$online"
 done
 
-# The host's ports appear a moment after their driver.
-until [ -e /dev/vport0p2 ]; do
+# User-Mode Linux writes to the host's files itself, and would start again on a reboot.
+out=/dev/vport0p1 err=/dev/vport0p2 stop=reboot
+if grep -q hostfs /proc/filesystems; then
+	mount -t hostfs -o sync none /host
+	out=/host/out err=/host/err stop=poweroff
+fi
+
+# QEMU's ports appear a moment after their driver.
+until [ -e $err ]; do
 	[ $((tries += 1)) -le 1000 ] || {
 		echo "<0>guest: the kernel needs VIRTIO_PCI and VIRTIO_CONSOLE" >/dev/kmsg
 		reboot -f
@@ -32,7 +39,7 @@ if [ -e /prompt ]; then
 	[ ! -e /job ] || sh /job
 	setsid cttyhack sh
 else
-	sh /job </dev/null >/dev/vport0p1 2>/dev/vport0p2
+	sh /job </dev/null >$out 2>$err
 fi
 status=$?
 
@@ -45,4 +52,4 @@ fi
 
 # Through the log, so that a host which sees this has seen every warning too.
 echo "<0>guest: exit status $status" >/dev/kmsg
-reboot -f
+$stop -f
