@@ -30,6 +30,6 @@ $(obj)/entry.o: $(src)/kalloc.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
 ifeq ($(KALLOC_EXTRAS),y)
-extras := bench samples tests/guest tests/stress
+extras := bench/module samples tests/guest tests/stress
 obj-m += $(foreach dir,$(extras),$(if $(wildcard $(src)/$(dir)/Kbuild),$(dir)/))
 endif

@@ -4,7 +4,7 @@
 #define _KALLOC_BENCH_NATIVE_H
 
 #include "../../tests/host/host.h"
-#include "../trace.h"
+#include "../module/trace.h"
 
 struct workload {
 	const char *name;

@@ -3,12 +3,12 @@
 # scripts/lib/host-build.sh: make -f tests/host/Makefile KIND=native|fuzz OUT=DIR DIR/PROGRAM
 
 module := kalloc.c $(filter-out src/debugfs% src/owners.c src/size.c,$(wildcard src/*.c))
-shared := $(module) bench/trace.c $(wildcard tests/host/stub/*.c)
+shared := $(module) bench/module/trace.c $(wildcard tests/host/stub/*.c)
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
 # The stubs are included ahead of every file, so each kernel header is an empty file.
 headers := $(addprefix $(OUT)/include/,$(sort $(shell \
-	sed -nE 's,^\#include <((linux|trace)/.*)>,\1,p' kalloc.[ch] src/*.[ch] bench/trace.[ch])))
+	sed -nE 's,^\#include <((linux|trace)/.*)>,\1,p' kalloc.[ch] src/*.[ch] bench/module/trace.[ch])))
 
 flags := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -fno-strict-aliasing -fno-strict-overflow \
 	 -fno-delete-null-pointer-checks -I$(OUT)/include -include tests/host/stub/mm.h
@@ -23,7 +23,7 @@ $(call objects,$(module)): flags += -mgeneral-regs-only -mno-red-zone -fconserve
 else
 CC := clang
 flags += -O1 -DHOST_CHECKS=1 -fsanitize=address,undefined -fno-sanitize-recover=all
-$(call objects,$(module) bench/trace.c): flags += -fsanitize=fuzzer-no-link \
+$(call objects,$(module) bench/module/trace.c): flags += -fsanitize=fuzzer-no-link \
 	-fno-sanitize-coverage=trace-cmp,stack-depth
 endif
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The fuzz target for the trace reader: what it accepts can be played, and it says why not. */
-#include "../../../bench/trace.h"
+#include "../../../bench/module/trace.h"
 #include "model.h"
 
 static void expect_playable(const struct trace *trace)

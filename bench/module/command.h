@@ -3,7 +3,7 @@
 #ifndef _KALLOC_BENCH_COMMAND_H
 #define _KALLOC_BENCH_COMMAND_H
 
-#include "../kalloc.h"
+#include "../../kalloc.h"
 #include "trace.h"
 
 /* A command's NAME=VALUE words, which docs/replay.md describes. */

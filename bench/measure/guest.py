@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 GUEST = str(ROOT / "scripts" / "guest")
 TRACES = ROOT / "bench" / "traces"
 MIB = 1 << 20
-MAX_TRACE_BYTES = 256 * MIB  # as in bench/trace.h
+MAX_TRACE_BYTES = 256 * MIB  # as in bench/module/trace.h
 
 
 class Failure(Exception):
