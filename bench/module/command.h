@@ -6,7 +6,7 @@
 #include "../../kalloc.h"
 #include "trace.h"
 
-/* A command's NAME=VALUE words, which docs/replay.md describes. */
+/* A command's NAME=VALUE words, which docs/benchmarks.md describes. */
 struct args {
 	const struct trace *trace;	/* the loaded one; NULL if there is none */
 	const char *file;
