@@ -18,7 +18,7 @@ fetch_uml_source() {
 	tar -C "$dir" --strip-components=1 --use-compress-program='xz -T0' \
 		-xf "$apt/usr/src/linux-source-7.3.tar.xz"
 	rm -r "$apt"
-	patch --quiet --directory="$dir" --strip=1 <"$ROOT/scripts/uml/hold-ipis.patch"
+	cat "$ROOT"/scripts/uml/*.patch | patch --quiet --directory="$dir" --strip=1
 }
 
 # build_uml DIR [CONFIG_LINE...]
