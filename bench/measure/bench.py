@@ -3,12 +3,15 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Optional
 
-from .guest import Failure, choice, has_kvm, run_main, say, setting
-from .suites import PEERS, SUITES, Plan, Result, Row, Suite
+from .guest import Failure, Guest, choice, has_kvm, run_main, say, setting
+from .results import PEERS, Result, Row
+from .suites import SUITES
+from .suites.clock import SETUPS
+from .suites.plan import Plan, Suite
 from .table import number, table
 
 TOLERANCE = 0.02  # a repeatable figure that is worse by more than this has regressed
@@ -37,27 +40,31 @@ class Run:
 def measure(names: list[str], wanted: re.Pattern[str]) -> Run:
     plan = Plan(wanted)
     suites = {name: SUITES[name](plan) for name in names}
-    suites = {name: suite for name, suite in suites.items() if queues_commands(plan, suite)}
+    used = {name: queue_commands(plan, suite) for name, suite in suites.items()}
+    suites = {name: suite for name, suite in suites.items() if used[name]}
     if not suites:
         raise Failure(f"no row of {', '.join(names)} matches FILTER '{wanted.pattern}'")
-    guests = [guest for guest in plan.guests.values() if guest.replies]
-    for guest in guests:
-        say(f"bench: {len(guest.replies)} commands on {guest.cpus} CPU(s)")
+    for guest, commands in plan.commands().items():
+        say(f"bench: {commands} commands on {guest.cpus} CPU(s) {guest.kernel}".rstrip())
         guest.run()
-    return Run(guests[0].machine.fields["kernel"],
-               {name: result for name, suite in suites.items() if (result := next(suite))})
+    results = {name: replace(result, kernel=used[name][0].machine.fields["kernel"])
+               for name, suite in suites.items() if (result := next(suite))}
+    return Run(" and ".join(dict.fromkeys(result.kernel for result in results.values())), results)
 
 
-def queues_commands(plan: Plan, suite: Suite) -> bool:
+def queue_commands(plan: Plan, suite: Suite) -> list[Guest]:
+    """Returns the guests that the suite needs: none if FILTER leaves it no row."""
     before = plan.commands()
     next(suite)
-    return plan.commands() > before
+    return [guest for guest, count in plan.commands().items() if count > before.get(guest, 0)]
 
 
 def change(row: Row, old: Optional[Result]) -> Optional[float]:
     """How far kalloc's own figure has moved since the saved run, as a share of it."""
     for was in old.rows if old else []:
         before, now = (r.figures.get("kalloc", r.score) for r in (was, row))
+        if old and old.relative:
+            before, now = row.score, was.score  # kalloc's time goes as the inverse of its lead
         if was.name == row.name and before and now is not None:
             return now / before - 1
     return None
@@ -88,7 +95,9 @@ def format_result(result: Result, old: Optional[Result] = None) -> str:
 
 
 def chosen_suites() -> list[str]:
-    if not setting("SUITE"):
+    if not setting("SUITE") and not setting("KERNEL"):
+        return list(SETUPS)
+    if not setting("SUITE"):  # a kernel is named, and real time has kernels of its own
         return ["baseline", "time"] if has_kvm() else ["baseline"]
     names = setting("SUITE").lower().replace(",", " ").split()
     for name in names:
@@ -124,7 +133,7 @@ def main() -> int:
         Path(setting("SAVE")).write_text(run.json())
     if setting("CHART"):
         from .chart import draw  # matplotlib is installed only for this
-        draw(run.kernel, run.suites, setting("CHART"))
+        draw(run.suites, setting("CHART"))
     if worse:
         say(f"bench: worse than the saved run by over {TOLERANCE:.0%}: {'; '.join(worse)}")
     return bool(worse)

@@ -5,13 +5,13 @@ from matplotlib.figure import Figure  # type: ignore
 from matplotlib.ticker import LogLocator  # type: ignore
 
 from .guest import Failure
-from .suites import PEERS, Result
+from .results import PEERS, Result
 
-COLOURS = dict(zip(PEERS, ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#777777"]))
-MARKERS = dict(zip(PEERS, "osD^v"))
+COLOURS = dict(zip(PEERS, ["#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#777777"]))
+MARKERS = dict(zip(PEERS, "osPD^v"))
 
 
-def draw(kernel: str, suites: dict[str, Result], path: str) -> None:
+def draw(suites: dict[str, Result], path: str) -> None:
     results = [result for result in suites.values()
                if len(set(result.rows[0].figures) & {*PEERS}) > 1]
     if not results:
@@ -39,7 +39,7 @@ def draw(kernel: str, suites: dict[str, Result], path: str) -> None:
             axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.xaxis.set_minor_formatter("")
         axes.set_xlabel(f"{'higher' if result.higher_is_better else 'lower'} is better")
-        axes.set_title(f"{result.title}\nLinux {kernel}", fontsize=10)
+        axes.set_title(f"{result.title}\nLinux {result.kernel}", fontsize=10)
         axes.grid(color="#e5e5e5")
         axes.legend(fontsize=9)
     try:

@@ -2,7 +2,9 @@
 """make demo: a kernel trace in the default arena, kmalloc beside it, and a live policy switch."""
 
 from .guest import TRACES, Guest, run_main, say
-from .suites import PEERS, bursts, costs, time_peers, traces
+from .results import PEERS
+from .suites.plan import costs, time_peers
+from .suites.workloads import bursts, traces
 from .table import number, table
 
 TRACE = "kernel-boot"

@@ -84,10 +84,13 @@ class Reply:
         return {policy: Reply(f"{self.command} policy={policy}", text=text)
                 for policy, text in parts}
 
-    def __getitem__(self, name: str) -> int:
+    def checked(self) -> "Reply":
         if self.error:
             raise Failure(f"'{self.command}' failed: {self.error}")
-        return int(self.fields[name])
+        return self
+
+    def __getitem__(self, name: str) -> int:
+        return int(self.checked().fields[name])
 
     def cost(self) -> float:
         """A time command's nanoseconds per operation, without the loop's own."""
@@ -97,10 +100,13 @@ class Reply:
 class Guest:
     """Collects commands. After run(), the replies that ask() gave out are filled in."""
 
-    def __init__(self, cpus: int = 1, icount: bool = True, memory: int = 1024 * MIB) -> None:
+    def __init__(self, cpus: int = 1, icount: bool = True, memory: int = 1024 * MIB,
+                 kernel: str = "", init_on_alloc: bool = False) -> None:
         self.cpus = cpus
         self.icount = icount
         self.memory = memory
+        self.kernel = kernel or setting("KERNEL")
+        self.init_on_alloc = init_on_alloc
         self.shown = 0.0
         self.machine = Reply("start")
         self.replies: list[Reply] = []
@@ -130,14 +136,19 @@ class Guest:
         (scratch / "commands").write_text("".join(f"{r.command}\n" for r in self.replies))
         for number, trace in enumerate(self.traces):
             (scratch / f"{number}.rep").symlink_to(trace.resolve())
-        return [GUEST, f"--kernel={setting('KERNEL')}",
+        return [GUEST, f"--kernel={self.kernel}",
                 f"--cpus={self.cpus}", f"--mem={memory // MIB}M",
                 f"--timeout={setting('TIMEOUT', '7200')}",
-                "--append=init_on_alloc=0 sysctl.kernel.hung_task_timeout_secs=0",
+                f"--append=init_on_alloc={self.init_on_alloc:d}",
+                "--append=sysctl.kernel.hung_task_timeout_secs=0",
                 "--qemu=-global qemu64-x86_64-cpu.rdrand=on",  # see job.sh
                 *(["--icount"] if self.icount else []),
                 *(f"--file={path}" for path in scratch.iterdir()),
-                str(Path(__file__).with_name("job.sh")), "5" if self.icount else "1"]
+                str(Path(__file__).with_name("job.sh")), self._settle_seconds()]
+
+    def _settle_seconds(self) -> str:
+        """How long the threads that the boot started go on running."""
+        return "5" if self.icount else "0.1" if self.kernel.startswith("uml") else "1"
 
     def _show(self, done: int, step: str) -> None:
         """Every step of a slow run is shown, and one in two seconds of a quick one."""

@@ -5,6 +5,7 @@
  * A line written to /sys/kernel/debug/kalloc_bench runs as a command, and the
  * file then holds the reply.
  */
+#include <linux/cpumask.h>
 #include <linux/debugfs.h>
 #include <linux/file.h>
 #include <linux/fs.h>
@@ -14,6 +15,8 @@
 #include <linux/uaccess.h>
 
 #include "command.h"
+
+#define MAX_PASSES	1000
 
 static DEFINE_MUTEX(command_lock);	/* held over a command, and over reading its reply */
 static struct dentry *command_file;
@@ -127,6 +130,7 @@ static const struct {
 	{ "replay", replay_command },
 	{ "resume", resume_command },
 	{ "time", time_command },
+	{ "race", race_command },
 	{ "fit", fit_command },
 	{ "lifecycle", lifecycle_command },
 };
@@ -142,7 +146,7 @@ static const struct {
 	WORD(file), WORD(peer), WORD(call), WORD(policy), WORD(flags), WORD(pattern), WORD(stop),
 	NUMBER(reserve), NUMBER(limit), NUMBER(align), NUMBER(blocks), NUMBER(size), NUMBER(ops),
 	NUMBER(passes), NUMBER(cold), NUMBER(threads), NUMBER(remote), NUMBER(worst),
-	NUMBER(budget_ms), NUMBER(samples),
+	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight),
 };
 
 static int set_argument(struct args *args, const char *name, char *value)
@@ -186,6 +190,10 @@ static int run_command(char *line)
 		if (set_argument(&args, name, value))
 			return -EINVAL;
 	}
+	if (!args.passes || args.passes > MAX_PASSES)
+		return reply_error(-EINVAL, "passes= is from 1 to %u", MAX_PASSES);
+	if (!args.threads || args.threads > num_online_cpus())
+		return reply_error(-EINVAL, "threads= is from 1 to the number of CPUs");
 	if (strcmp(verb, "resume"))
 		replay_abandon();
 	for (i = 0; i < ARRAY_SIZE(commands); i++)

@@ -17,6 +17,7 @@ struct args {
 	const char *flags;
 	size_t reserve;
 	size_t limit;
+	size_t tight;
 	size_t align;
 	/* the workload */
 	const char *pattern;
@@ -43,12 +44,15 @@ static inline void reply_field(const char *name, u64 value)
 	reply("%s=%llu\t", name, value);
 }
 
-int pattern_generate(struct trace *trace, const struct args *args);
+int with_workload(const struct args *args,
+		  int (*run)(const struct args *args, const struct trace *trace));
+bool is_handoff(const struct args *args);
 
 int replay_command(const struct args *args);
 int resume_command(const struct args *args);
 void replay_abandon(void);
 int time_command(const struct args *args);
+int race_command(const struct args *args);
 int fit_command(const struct args *args);
 int lifecycle_command(const struct args *args);
 

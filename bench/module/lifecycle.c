@@ -111,13 +111,9 @@ static int measure(const struct args *args, const struct trace *trace)
 int lifecycle_command(const struct args *args)
 {
 	struct args burst = *args;
-	struct trace trace;
-	int err;
 
-	if (!args->reserve || !args->passes)
-		return reply_error(-EINVAL, "lifecycle needs reserve= and at least one pass");
+	if (!args->reserve)
+		return reply_error(-EINVAL, "lifecycle needs reserve=");
 	burst.pattern = "burst";
-	err = pattern_generate(&trace, &burst) ?: measure(args, &trace);
-	trace_release(&trace);
-	return err;
+	return with_workload(&burst, measure);
 }

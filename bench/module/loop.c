@@ -11,124 +11,11 @@
 #include <linux/sched.h>
 #include <linux/ktime.h>
 
+#include "calls.h"
 #include "loop.h"
 
 /* Calls between two chances to reschedule. */
 #define SLICE_OPS	1024
-
-static __always_inline gfp_t gfp_of(enum peer_call call)
-{
-	switch (call) {
-	case CALL_NOWARN:
-		return GFP_KERNEL | __GFP_NOWARN;
-	case CALL_ATOMIC:
-		return GFP_ATOMIC;
-	case CALL_ZEROED:
-		return GFP_KERNEL | __GFP_ZERO;
-	default:
-		return GFP_KERNEL;
-	}
-}
-
-/* Stands for a call and its result, and takes no instruction. */
-static __always_inline void *no_call(void)
-{
-	void *p;
-
-	asm volatile("" : "=r" (p) : : "memory");
-	return p;
-}
-
-static __always_inline void *alloc_one(const struct peer *peer, enum peer_kind kind,
-				       enum peer_call call, size_t size)
-{
-	gfp_t gfp = gfp_of(call);
-
-	switch (kind) {
-	case PEER_KALLOC:
-		if (call == CALL_ALIGNED)
-			return kalloc_aligned(peer->arena, size, peer->align, gfp);
-		return kalloc(peer->arena, size, gfp);
-	case PEER_KMALLOC:
-		return kmalloc(call == CALL_ALIGNED ? ALIGN(size, peer->align) : size, gfp);
-	case PEER_KMEM_CACHE:
-		return kmem_cache_alloc(peer->cache, gfp);
-	case PEER_MEMPOOL:
-		return mempool_alloc(peer->mempool, gfp);
-	case PEER_GEN_POOL:
-		return (void *)gen_pool_alloc(peer->gen_pool, size);
-	default:
-		return no_call();
-	}
-}
-
-static __always_inline void *realloc_one(const struct peer *peer, enum peer_kind kind,
-					 enum peer_call call, void **slot, size_t size)
-{
-	switch (kind) {
-	case PEER_KALLOC:
-		return kalloc_realloc(peer->arena, *slot, size, gfp_of(call));
-	case PEER_KMALLOC:
-		return krealloc(*slot, size, gfp_of(call));
-	default:
-		/* peer_choose() gives the others no trace with a realloc. */
-		asm volatile("# unlike an alloc, so that the test for a realloc stays");
-		return no_call();
-	}
-}
-
-static __always_inline void free_one(const struct peer *peer, enum peer_kind kind, void **slot,
-				     size_t size)
-{
-	void *p = *slot;
-
-	switch (kind) {
-	case PEER_KALLOC:
-		kalloc_free(p);
-		break;
-	case PEER_KMALLOC:
-		kfree(p);
-		break;
-	case PEER_KMEM_CACHE:
-		kmem_cache_free(peer->cache, p);
-		break;
-	case PEER_MEMPOOL:
-		mempool_free(p, peer->mempool);
-		break;
-	case PEER_GEN_POOL:
-		gen_pool_free(peer->gen_pool, (unsigned long)p, size);
-		break;
-	default:
-		no_call();
-	}
-}
-
-/* Returns the first block, like alloc_one(). */
-static __always_inline void *alloc_bulk(const struct peer *peer, enum peer_kind kind, size_t size,
-					void **blocks)
-{
-	bool ok = true;
-
-	if (kind == PEER_KALLOC)
-		ok = kalloc_bulk(peer->arena, size, GFP_KERNEL, BULK_BLOCKS, blocks);
-	else if (kind == PEER_KMEM_CACHE)
-		ok = kmem_cache_alloc_bulk(peer->cache, GFP_KERNEL, BULK_BLOCKS, blocks);
-	else
-		no_call();
-	if (!ok)
-		blocks[0] = NULL;
-	return ok ? blocks[0] : NULL;
-}
-
-static __always_inline void free_bulk(const struct peer *peer, enum peer_kind kind, void **blocks)
-{
-	if (kind == PEER_KALLOC)
-		kalloc_free_bulk(BULK_BLOCKS, blocks);
-	else if (kind == PEER_KMEM_CACHE)
-		kmem_cache_free_bulk(peer->cache, BULK_BLOCKS, blocks);
-	else
-		no_call();
-}
 
 /* PEER_NONE's result is junk, so it spends the same test and branch on a sure thing. */
 static __always_inline bool failed(enum peer_kind kind, void *p, const void *never_null)
@@ -166,6 +53,8 @@ static __always_inline void loop(struct player *player, const struct trace_op *o
 		if (failed(kind, p, slot))
 			break;
 		*slot = p;
+		if (op->size > player->write_above)
+			WRITE_ONCE(*(u8 *)p, 1);
 	}
 	player->pos += op - ops;
 }
@@ -201,6 +90,7 @@ static const struct loops peer##_loops = { {					\
 DEFINE_LOOPS(none, NONE);
 DEFINE_LOOPS(kalloc, KALLOC);
 DEFINE_LOOPS(kmalloc, KMALLOC);
+DEFINE_LOOPS(nolock, NOLOCK);
 DEFINE_LOOPS(kmem_cache, KMEM_CACHE);
 DEFINE_LOOPS(mempool, MEMPOOL);
 DEFINE_LOOPS(gen_pool, GEN_POOL);
@@ -209,6 +99,7 @@ static const struct loops * const loops[NR_PEERS] = {
 	[PEER_NONE] = &none_loops,
 	[PEER_KALLOC] = &kalloc_loops,
 	[PEER_KMALLOC] = &kmalloc_loops,
+	[PEER_NOLOCK] = &nolock_loops,
 	[PEER_KMEM_CACHE] = &kmem_cache_loops,
 	[PEER_MEMPOOL] = &mempool_loops,
 	[PEER_GEN_POOL] = &gen_pool_loops,
@@ -227,8 +118,9 @@ static size_t slots_size(const struct player *player)
 
 int player_init(struct player *player, const struct peer *peer, const struct trace *trace)
 {
-	*player = (struct player){ .peer = peer, .trace = trace };
-	player->slots = kvzalloc(slots_size(player), GFP_KERNEL);
+	*player = (struct player){ .peer = peer, .trace = trace, .write_above = U32_MAX };
+	/* Two players must not share a cache line. */
+	player->slots = kvzalloc(max_t(size_t, slots_size(player), PAGE_SIZE), GFP_KERNEL);
 	return player->slots ? 0 : -ENOMEM;
 }
 
@@ -264,6 +156,13 @@ int player_run(struct player *player, u32 end)
 		cond_resched();
 	}
 	return 0;
+}
+
+/* Plays the whole trace with no look at the clock. Returns 0 or -ENOMEM, as player_run() does. */
+int player_sprint(struct player *player)
+{
+	play(player, player->trace->ops, player->trace->nr_ops);
+	return player->pos < player->trace->nr_ops ? -ENOMEM : 0;
 }
 
 /* Frees the live blocks, off the clock, and goes back to the trace's start. */

@@ -11,6 +11,7 @@
  * @trace: the calls
  * @slots: the live blocks; BULK_BLOCKS pointers a slot with CALL_BULK
  * @pos: the next call
+ * @write_above: a new block of more bytes than this is written to once
  * @singly: time each call by itself, with IRQs off
  * @deadline: give up when ktime_get_ns() passes this; 0: never
  * @ns: time spent in the loop so far
@@ -21,6 +22,7 @@ struct player {
 	const struct trace *trace;
 	void **slots;
 	u32 pos;
+	u32 write_above;
 	bool singly;
 	u64 deadline;
 	u64 ns;
@@ -34,6 +36,7 @@ static inline unsigned int blocks_per_op(enum peer_call call)
 
 int player_init(struct player *player, const struct peer *peer, const struct trace *trace);
 int player_run(struct player *player, u32 end);
+int player_sprint(struct player *player);
 void player_rewind(struct player *player);
 void player_forget(struct player *player);
 void player_release(struct player *player);

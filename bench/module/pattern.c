@@ -6,16 +6,18 @@
 
 #include "command.h"
 
-enum pattern { BURST, GROW, CHURN, CHURN_LOG };
+enum pattern { BURST, GROW, CHURN, CHURN_LOG, HANDOFF };
 
 static const char * const pattern_names[] = {
 	[BURST] = "burst",
 	[GROW] = "grow",
 	[CHURN] = "churn",
 	[CHURN_LOG] = "churn-log",
+	[HANDOFF] = "handoff",
 };
 
-#define GROW_STEPS	8
+#define GROW_STEPS		8
+#define HANDOFF_MIN_SIZE	64
 
 /* Block i lives in slot i + 1, past TRACE_NULL_SLOT. */
 static void emit(struct trace *trace, enum trace_op_type type, u32 block, u32 size)
@@ -54,6 +56,7 @@ static int emit_churn(struct trace *trace, const struct args *args, u32 total, b
 {
 	u32 *sizes = kvcalloc(args->blocks, sizeof(*sizes), GFP_KERNEL);
 	struct rnd_state rnd;
+	u64 live = 0;
 	u32 i;
 
 	if (!sizes)
@@ -64,14 +67,29 @@ static int emit_churn(struct trace *trace, const struct args *args, u32 total, b
 		if (i >= args->blocks) {
 			i = prandom_u32_state(&rnd) % args->blocks;
 			emit(trace, TRACE_FREE, i, sizes[i]);
+			live -= sizes[i];
 		}
 		sizes[i] = random_size(&rnd, args->size, log);
 		emit(trace, TRACE_ALLOC, i, sizes[i]);
+		live += sizes[i];
+		trace->peak_bytes = max(trace->peak_bytes, live);
 	}
 	for (i = 0; i < args->blocks; i++)
 		emit(trace, TRACE_FREE, i, sizes[i]);
 	kvfree(sizes);
 	return 0;
+}
+
+/* Only the allocations. They go round the slots, which another CPU empties: see handoff.c. */
+static void emit_handoff(struct trace *trace, const struct args *args, u32 total)
+{
+	u32 least = min_t(u32, args->size, HANDOFF_MIN_SIZE);
+	struct rnd_state rnd;
+
+	prandom_seed_state(&rnd, 1);
+	while (trace->nr_ops < total)
+		emit(trace, TRACE_ALLOC, trace->nr_ops % args->blocks,
+		     least - 1 + random_size(&rnd, args->size - least + 1, false));
 }
 
 /**
@@ -82,7 +100,7 @@ static int emit_churn(struct trace *trace, const struct args *args, u32 total, b
  *
  * Return: 0 or an error.
  */
-int pattern_generate(struct trace *trace, const struct args *args)
+static int pattern_generate(struct trace *trace, const struct args *args)
 {
 	int pattern = match_string(pattern_names, ARRAY_SIZE(pattern_names), args->pattern);
 	bool churn = pattern == CHURN || pattern == CHURN_LOG;
@@ -106,7 +124,29 @@ int pattern_generate(struct trace *trace, const struct args *args)
 
 	if (churn)
 		return emit_churn(trace, args, total, pattern == CHURN_LOG);
+	trace->peak_bytes = (u64)args->blocks * args->size;
+	if (pattern == HANDOFF)
+		emit_handoff(trace, args, total);
 	while (trace->nr_ops < total)
 		emit_round(trace, args, steps);
 	return 0;
+}
+
+/* Calls @run with the pattern that a command names, or else with the loaded trace. */
+int with_workload(const struct args *args,
+		  int (*run)(const struct args *args, const struct trace *trace))
+{
+	struct trace trace;
+	int err;
+
+	if (!args->pattern)
+		return run(args, args->trace);
+	err = pattern_generate(&trace, args) ?: run(args, &trace);
+	trace_release(&trace);
+	return err;
+}
+
+bool is_handoff(const struct args *args)
+{
+	return args->pattern && !strcmp(args->pattern, pattern_names[HANDOFF]);
 }

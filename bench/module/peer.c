@@ -14,6 +14,7 @@ static const char * const peer_names[NR_PEERS] = {
 	[PEER_NONE] = "none",
 	[PEER_KALLOC] = "kalloc",
 	[PEER_KMALLOC] = "kmalloc",
+	[PEER_NOLOCK] = "kmalloc_nolock",
 	[PEER_KMEM_CACHE] = "kmem_cache",
 	[PEER_MEMPOOL] = "mempool",
 	[PEER_GEN_POOL] = "gen_pool",
@@ -45,7 +46,16 @@ static bool is_simple(const struct trace *trace, size_t *size)
 	return true;
 }
 
-static bool can_do(const struct peer *peer, bool simple, bool irqs_off)
+static size_t largest_block(const struct trace *trace)
+{
+	u32 i, largest = 0;
+
+	for (i = 0; i < trace->nr_ops; i++)
+		largest = max(largest, trace->ops[i].size);
+	return largest;
+}
+
+static bool can_do(const struct peer *peer, const struct trace *trace, bool simple, bool irqs_off)
 {
 	bool single_uncleared = peer->call != CALL_BULK && peer->call != CALL_ZEROED;
 	bool slab_legal = !irqs_off || !IS_ENABLED(CONFIG_PREEMPT_RT);
@@ -53,6 +63,9 @@ static bool can_do(const struct peer *peer, bool simple, bool irqs_off)
 	switch (peer->kind) {
 	case PEER_KMALLOC:
 		return slab_legal && peer->call != CALL_BULK;
+	case PEER_NOLOCK:
+		return simple && largest_block(trace) <= NOLOCK_MAX_SIZE &&
+		       peer->call != CALL_BULK && peer->call != CALL_ALIGNED;
 	case PEER_KMEM_CACHE:
 		return slab_legal && peer->object_size;
 	case PEER_MEMPOOL:
@@ -64,25 +77,31 @@ static bool can_do(const struct peer *peer, bool simple, bool irqs_off)
 	}
 }
 
+const char *peer_name(const struct peer *peer)
+{
+	return peer_names[peer->kind];
+}
+
 /**
- * peer_choose() - describe the allocator that a command asks for
+ * peer_describe() - describe an allocator as a command asks for it
  * @peer: the result
+ * @name: which allocator
  * @args: the command's arguments
  * @trace: the workload, or NULL if the command found none
  *
- * Return: 0, -EOPNOTSUPP if the allocator cannot do this job, or another error.
+ * Return: 0, -EOPNOTSUPP with no reply if the allocator cannot do this job, or another error.
  */
-int peer_choose(struct peer *peer, const struct args *args, const struct trace *trace)
+int peer_describe(struct peer *peer, const char *name, const struct args *args,
+		  const struct trace *trace)
 {
-	int kind = match_string(peer_names, NR_PEERS, args->peer);
+	int kind = match_string(peer_names, NR_PEERS, name);
 	int call = match_string(call_names, NR_CALLS, args->call);
 	bool simple;
 
 	if (!trace)
 		return reply_error(-ENOENT, "no trace is loaded");
 	if (kind < 0 || call < 0)
-		return reply_error(-EINVAL, "unknown peer '%s' or call '%s'",
-				   args->peer, args->call);
+		return reply_error(-EINVAL, "unknown peer '%s' or call '%s'", name, args->call);
 	*peer = (struct peer){
 		.kind = kind,
 		.call = call,
@@ -91,9 +110,13 @@ int peer_choose(struct peer *peer, const struct args *args, const struct trace *
 		.config.limit = args->limit,
 		.config.policy = args->policy,
 	};
+	if (args->tight) {
+		peer->config.reserve = trace->peak_bytes + trace->peak_bytes / 2 + SZ_64K;
+		peer->config.limit = 0;
+	}
 	if (args->flags && kalloc_parse_flags(args->flags, &peer->config.flags))
 		return reply_error(-EINVAL, "bad arena flags '%s'", args->flags);
-	if ((args->policy || args->flags) && !args->reserve && !args->limit)
+	if ((args->policy || args->flags) && !peer->config.reserve && !args->limit)
 		return reply_error(-EINVAL, "policy= and flags= need reserve= or limit=");
 	if (call == CALL_ALIGNED ? !is_power_of_2(args->align) : args->align)
 		return reply_error(-EINVAL, "align= is a power of two, and goes with call=aligned");
@@ -102,11 +125,18 @@ int peer_choose(struct peer *peer, const struct args *args, const struct trace *
 	if ((call == CALL_BULK && !peer->object_size) ||
 	    (call == CALL_CONSTANT && peer->object_size != CONSTANT_SIZE))
 		return reply_error(-EINVAL, "call=%s does not suit these sizes", args->call);
-	if (!can_do(peer, simple, args->worst)) {
-		reply_field("unsupported", 1);
-		return reply_error(-EOPNOTSUPP, "%s cannot do this job", args->peer);
-	}
-	return 0;
+	return can_do(peer, trace, simple, args->worst) ? 0 : -EOPNOTSUPP;
+}
+
+/* As peer_describe(), for a command that has one allocator and fails without it. */
+int peer_choose(struct peer *peer, const struct args *args, const struct trace *trace)
+{
+	int err = peer_describe(peer, args->peer, args, trace);
+
+	if (err != -EOPNOTSUPP)
+		return err;
+	reply_field("unsupported", 1);
+	return reply_error(err, "%s cannot do this job", args->peer);
 }
 
 static int create_arena(struct peer *peer)
@@ -178,7 +208,7 @@ int peer_create(struct peer *peer)
 	if (!err)
 		return 0;
 	peer_destroy(peer);
-	return reply_error(err, "cannot set up %s: %pe", peer_names[peer->kind], ERR_PTR(err));
+	return reply_error(err, "cannot set up %s: %pe", peer_name(peer), ERR_PTR(err));
 }
 
 /* Only an arena that peer_create() made may still have live blocks. */

@@ -14,10 +14,20 @@
 #define BULK_BLOCKS		16
 #define CONSTANT_SIZE		64
 
+/* Before Linux 6.18 there is no such call, and peer_describe() refuses the peer. */
+#ifdef kmalloc_nolock
+#define NOLOCK_MAX_SIZE		KMALLOC_MAX_CACHE_SIZE
+#else
+#define NOLOCK_MAX_SIZE		0
+#define kmalloc_nolock(...)	NULL
+#define kfree_nolock		kfree
+#endif
+
 enum peer_kind {
 	PEER_NONE,		/* does nothing: what the loop costs by itself */
 	PEER_KALLOC,
 	PEER_KMALLOC,
+	PEER_NOLOCK,		/* kmalloc_nolock() */
 	PEER_KMEM_CACHE,
 	PEER_MEMPOOL,
 	PEER_GEN_POOL,
@@ -62,6 +72,9 @@ struct peer {
 	void *gen_pool_memory;
 };
 
+const char *peer_name(const struct peer *peer);
+int peer_describe(struct peer *peer, const char *name, const struct args *args,
+		  const struct trace *trace);
 int peer_choose(struct peer *peer, const struct args *args, const struct trace *trace);
 int peer_create(struct peer *peer);
 void peer_destroy(struct peer *peer);

@@ -10,7 +10,6 @@
 
 #include "loop.h"
 
-#define MAX_PASSES	100
 #define SETTLE_MS	50	/* for work that the last command left to other threads */
 
 struct thread {
@@ -157,6 +156,8 @@ static int time_workload(const struct args *args, const struct trace *trace)
 
 	if (err)
 		return err;
+	if (is_handoff(args))
+		return reply_error(-EINVAL, "pattern=handoff is for the race command");
 	if (args->worst && real.peer.call != CALL_ATOMIC)
 		return reply_error(-EINVAL, "worst=1 turns IRQs off, so it needs call=atomic");
 	idle.peer = (struct peer){ .kind = PEER_NONE, .call = real.peer.call };
@@ -181,16 +182,5 @@ static int time_workload(const struct args *args, const struct trace *trace)
 
 int time_command(const struct args *args)
 {
-	struct trace trace;
-	int err;
-
-	if (!args->passes || args->passes > MAX_PASSES)
-		return reply_error(-EINVAL, "passes= is from 1 to %u", MAX_PASSES);
-	if (!args->threads || args->threads > num_online_cpus())
-		return reply_error(-EINVAL, "threads= is from 1 to the number of CPUs");
-	if (!args->pattern)
-		return time_workload(args, args->trace);
-	err = pattern_generate(&trace, args) ?: time_workload(args, &trace);
-	trace_release(&trace);
-	return err;
+	return with_workload(args, time_workload);
 }

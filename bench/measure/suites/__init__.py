@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What "make bench" can measure, by name."""
+
+from functools import partial
+from typing import Callable
+
+from . import clock, instructions, locks, space
+from .plan import Plan, Suite
+
+SUITES: dict[str, Callable[[Plan], Suite]] = {
+    "baseline": instructions.baseline,
+    "peers": instructions.peers,
+    "lifecycle": instructions.lifecycle,
+    "latency": instructions.latency,
+    "locks": locks.locks,
+    "metadata": space.metadata,
+    "fit": space.fit,
+    "time": partial(clock.wall_time, 1),
+    "contention": partial(clock.wall_time, 2),
+    **{name: partial(clock.real_time, setup) for name, setup in clock.SETUPS.items()},
+}

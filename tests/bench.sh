@@ -1,0 +1,32 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# That make bench measures and reports what it is asked to. No figure is judged here.
+
+. scripts/lib/common.sh
+. scripts/lib/tap.sh
+
+make_scratch
+
+# bench [VARIABLE=VALUE...]: prints "SUITE ROW: COLUMNS" for each row that was measured.
+bench() {
+	make -s bench TIMEOUT=600 SAVE="$SCRATCH/run.json" "$@" >"$SCRATCH/out" 2>"$SCRATCH/err" ||
+		cat "$SCRATCH/err"
+	python3 -c 'import json, sys
+for name, suite in json.load(open(sys.argv[1]))["suites"].items():
+    for row in suite["rows"]:
+        print(name, row["name"] + ":", *(c for c, figure in row["figures"].items() if figure > 0))
+' "$SCRATCH/run.json"
+}
+
+equal 'the default is real time, under five conditions' \
+	"$(printf '%s 1x200: kalloc kmalloc\n' one-cpu two-cpus tight init-on-alloc uniprocessor)" \
+	"$(bench FILTER='^1x200$' | grep -v 'geometric mean of 1:')"
+equal 'only two CPUs hand blocks over' \
+	"$(printf 'two-cpus %s: kalloc kmalloc\n' handoff 'geometric mean of 1')" \
+	"$(bench FILTER=handoff)"
+
+# The first release wrote this file. The comparison may well find a regression.
+bench SUITE=baseline,fit FILTER='^(1x24|kernel-modules)$' BASELINE=tests/bench/first-format.json \
+	>/dev/null
+equal 'a run that the first release saved is still compared' '1x24 kernel-modules kernel-modules' \
+	"$(awk '/ [-+][0-9.]+%/ && !/mean/ { print $1 }' "$SCRATCH/out" | xargs)"
