@@ -9,7 +9,7 @@
  * CPU's own time would favour the passes in which they did not meet.
  */
 #include <linux/ktime.h>
-#include <linux/math64.h>
+#include <linux/sched.h>
 
 #include "crew.h"
 #include "handoff.h"
