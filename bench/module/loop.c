@@ -23,6 +23,12 @@ static __always_inline bool failed(enum peer_kind kind, void *p, const void *nev
 	return unlikely(kind == PEER_NONE ? !never_null : !p);
 }
 
+static __always_inline void write_to(void **blocks, unsigned int n)
+{
+	while (n--)
+		WRITE_ONCE(*(u8 *)blocks[n], 1);
+}
+
 /* Plays @n operations, or up to one that fails, and counts them in @player->pos. */
 static __always_inline void loop(struct player *player, const struct trace_op *ops, u32 n,
 				 enum peer_kind kind, enum peer_call call)
@@ -54,7 +60,7 @@ static __always_inline void loop(struct player *player, const struct trace_op *o
 			break;
 		*slot = p;
 		if (op->size > player->write_above)
-			WRITE_ONCE(*(u8 *)p, 1);
+			write_to(slot, blocks_per_op(call));
 	}
 	player->pos += op - ops;
 }

@@ -18,4 +18,5 @@ SUITES: dict[str, Callable[[Plan], Suite]] = {
     "time": partial(clock.wall_time, 1),
     "contention": partial(clock.wall_time, 2),
     **{name: partial(clock.real_time, setup) for name, setup in clock.SETUPS.items()},
+    "calls": clock.calls,
 }

@@ -7,7 +7,8 @@ from statistics import geometric_mean
 from ..guest import MIB, Guest, Reply, say
 from ..results import PEERS, Result, Row, mean_row, versus
 from .plan import Plan, Suite, ask, costs, time_peers
-from .workloads import Workload, baseline_workloads, bursts, recorded_traces, standard_churn
+from .workloads import (Workload, baseline_workloads, bursts, churn, recorded_traces,
+                        standard_churn)
 
 PASSES = 40
 PASS_OPS = 60000  # some hundred microseconds, where the clock ticks every 256 ns
@@ -71,6 +72,45 @@ def real_time(setup: Setup, plan: Plan) -> Suite:
     rows = [race_row(name, reply, setup.each) for name, reply in asked.items()]
     yield Result(f"Real time, ns per operation: {setup.title}", "kmalloc/kalloc",
                  rows + mean_row("geometric mean", rows, geometric_mean, setup.mean),
+                 digits=2, repeatable=False, relative=True)
+
+
+def call_workloads() -> dict[str, Workload]:
+    def small_and_large(label: str, sizes: list[int], **more: object) -> dict[str, Workload]:
+        return bursts([1, 1000], sizes, label, **{"ops": PASS_OPS, **more})
+
+    return {
+        **small_and_large("plain", [8, 64, 512, 4096, 8192]),
+        **small_and_large("constant", [64], call="constant"),
+        **small_and_large("atomic", [64, 512], call="atomic"),
+        "atomic churn 2000 to 4096": churn(2000, 4096, call="atomic"),
+        **bursts([1, 64], [64, 512, 4096], "bulk of 16,", call="bulk", ops=PASS_OPS // 16),
+        **small_and_large("zeroed", [64, 512, 4096], call="zeroed", ops=12000),
+        **bursts([1, 32], [65536], "zeroed", call="zeroed", ops=640),
+        **small_and_large("aligned to 64,", [200], call="aligned", align=64),
+        **small_and_large("aligned to 4096,", [3000], call="aligned", align=4096, ops=12000),
+        **bursts([1, 100], [256, 4096], "realloc in 8 steps,", pattern="grow", ops=12000),
+        **bursts([1, 100], [65536], "realloc in 8 steps,", pattern="grow", ops=900),
+        **bursts([1], [MIB], "realloc in 8 steps,", pattern="grow", ops=90),
+        **bursts([1, 1000], [20000], "large", ops=8000),
+        **bursts([1, 24], [262144, MIB], "large", ops=2400),
+        **bursts([1, 8], [3 * MIB], "large", ops=800),
+        "large churn 1000 to 65536": churn(1000, 65536, ops=10000),
+        "large churn 100 to 1048576": churn(100, MIB, ops=4000),
+        **small_and_large("no-cache", [64, 4096], flags="no-cache", ops=12000),
+        "no-cache churn 5000 to 4096": churn(5000, 4096, flags="no-cache"),
+        **small_and_large("DMA arena", [200, 4096], flags="dma", ops=12000),
+        "DMA arena churn 5000 to 4096": churn(5000, 4096, flags="dma"),
+    }
+
+
+def calls(plan: Plan) -> Suite:
+    guest = plan.guest(icount=False, kernel="uml")
+    asked = {name: race(guest, name, load, PEERS[:4])
+             for name, load in plan.pick(call_workloads()).items()}
+    yield None
+    yield Result("Real time, ns per block, beside each peer that can do the job: one CPU",
+                 "best peer/kalloc", [race_row(name, reply, 1) for name, reply in asked.items()],
                  digits=2, repeatable=False, relative=True)
 
 
