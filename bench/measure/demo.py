@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """make demo: a kernel trace in the default arena, kmalloc beside it, and a live policy switch."""
 
-from .guest import TRACES, Guest, run_main, say
+from .guest import TRACES, Guest, has_kernel, run_main, say
 from .results import PEERS
+from .suites.clock import race, race_row
 from .suites.plan import costs, time_peers
 from .suites.workloads import bursts, traces
 from .table import number, table
@@ -10,6 +11,22 @@ from .table import number, table
 TRACE = "kernel-boot"
 SWITCH_TRACE = "kernel-modules"
 SWITCH_OPS = 6000  # played under each of the two policies
+
+
+def real_time() -> str:
+    """Building User-Mode Linux would make a first demo several times longer."""
+    if not has_kernel("uml"):
+        return ("4. \"make bench\" gives real time. It first builds User-Mode Linux, which takes "
+                "some minutes;\n   after that, this demo shows real time too.")
+    guest = Guest(icount=False, kernel="uml")
+    reply = race(guest, TRACE, traces()[TRACE], PEERS[:2])
+    guest.run()
+    row = race_row(TRACE, reply, 1)
+    return (f"4. Real time, ns per operation, in User-Mode Linux {guest.machine.fields['kernel']} "
+            "with init_on_alloc=0.\n\n" +
+            table(["", "kalloc", "kmalloc", "kmalloc/kalloc"],
+                  [[TRACE, *(number(row.figures.get(peer), 1) for peer in PEERS[:2]),
+                    number(row.score, 2)]]))
 
 
 def main() -> int:
@@ -52,6 +69,7 @@ def main() -> int:
     print(table(["policy", "operations", "blocks examined per search"],
                 [[policy, f"{first:,} to {first + SWITCH_OPS - 1:,}", number(blocks / searches, 1)]
                  for policy, first, blocks, searches in spans]))
+    print(f"\n{real_time()}")
     print("\nNext: make replay TRACE=FILE POLICY=all, make bench, make shell")
     return 0
 

@@ -45,6 +45,10 @@ def has_kvm() -> bool:
     return subprocess.run(probe, check=False).returncode == 0
 
 
+def has_kernel(name: str) -> bool:
+    return subprocess.run([ROOT / "scripts" / "kernel", "--has", name], check=False).returncode == 0
+
+
 def run_main(name: str, main: Callable[[], int]) -> None:
     try:
         sys.exit(main())
