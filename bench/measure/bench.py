@@ -84,8 +84,8 @@ def format_result(result: Result, old: Optional[Result] = None) -> str:
         sign, bound = (">=", row.at_least) if row.at_most is None else ("<=", row.at_most)
         cells = [row.name, *(number(row.figures.get(c), result.digits) for c in columns),
                  *[number(row.score, result.score_digits)] * scored,
-                 f"{sign} {number(bound, min(result.score_digits, 2))}",
-                 "met" if row.met() else "MISSED"]
+                 f"{sign} {number(bound, min(result.score_digits, 2))}" * row.has_target(),
+                 ("met" if row.met() else "MISSED") * row.has_target()]
         if (moved := change(row, old)) is not None:
             cells += [f"{moved:+.1%}", "REGRESSED" * regressed(result, row, old)]
         lines.append(cells)
@@ -126,7 +126,8 @@ def main() -> int:
         print(f"Linux {run.kernel}" + (f", against a run on {saved.kernel}" if saved else ""))
         for name, result in run.suites.items():
             print(f"\n[{name}] {format_result(result, old.get(name))}", end="")
-        print(f"\n{sum(row.met() for _, _, row in rows)} of {len(rows)} targets met")
+        met = [row.met() for _, _, row in rows if row.has_target()]
+        print(f"\n{sum(met)} of {len(met)} targets met")
     else:
         print(run.json(), end="")
     if setting("SAVE"):

@@ -17,6 +17,9 @@ class Row:
     at_least: Optional[float] = None
     at_most: Optional[float] = None
 
+    def has_target(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
     def met(self) -> bool:
         if self.score is None:
             return True

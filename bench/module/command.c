@@ -146,7 +146,7 @@ static const struct {
 	WORD(file), WORD(peer), WORD(call), WORD(policy), WORD(flags), WORD(pattern), WORD(stop),
 	NUMBER(reserve), NUMBER(limit), NUMBER(align), NUMBER(blocks), NUMBER(size), NUMBER(ops),
 	NUMBER(passes), NUMBER(cold), NUMBER(threads), NUMBER(remote), NUMBER(worst),
-	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight),
+	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight), NUMBER(rounds),
 };
 
 static int set_argument(struct args *args, const char *name, char *value)

@@ -26,6 +26,7 @@ struct args {
 	size_t ops;
 	/* the method */
 	size_t passes;
+	size_t rounds;
 	size_t cold;
 	size_t threads;
 	size_t remote;

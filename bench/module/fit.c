@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The "fit" command: the smallest fixed arena, in whole pages, that replays the
- * trace with no failure.
+ * trace with no failure. With rounds=, the one arena must serve it so many times.
  *
  * A larger arena can fail where a smaller one serves, so only a scan upward from
  * the trace's peak is exact. That is slow for a policy that wastes much or searches
@@ -18,8 +18,23 @@ struct search {
 	u32 end;	/* just past the last call that can fail */
 	size_t least;	/* every arena of fewer pages fails */
 	size_t serves;	/* the fewest pages seen to serve; 0: none yet */
+	size_t rounds;
 	u32 replays;
 };
+
+static int play_rounds(struct search *s)
+{
+	size_t round;
+
+	for (round = 1; round < s->rounds; round++) {
+		int err = player_run(&s->player, s->player.trace->nr_ops);
+
+		if (err)
+			return err;
+		player_rewind(&s->player);
+	}
+	return player_run(&s->player, s->end);
+}
 
 /* Returns 1 if an arena of @pages serves, 0 if it does not, or an error. */
 static int try_pages(struct search *s, size_t pages)
@@ -31,7 +46,7 @@ static int try_pages(struct search *s, size_t pages)
 	err = peer_create(&s->peer);
 	if (err)
 		return err;
-	err = player_run(&s->player, s->end);
+	err = play_rounds(s);
 	peer_destroy(&s->peer);
 	player_forget(&s->player);
 	s->replays++;
@@ -76,7 +91,7 @@ static int scan(struct search *s)
 int fit_command(const struct args *args)
 {
 	const struct trace *trace = args->trace;
-	struct search s = {};
+	struct search s = { .rounds = args->rounds };
 	int err = peer_choose(&s.peer, args, trace);
 
 	if (err)

@@ -17,8 +17,8 @@ def baseline(plan: Plan) -> Suite:
              for name, load in plan.pick(baseline_workloads()).items()}
     yield None
     sheaves = int(guest.machine.fields["kernel"].split(".")[0]) >= 7
-    each, mean = (1.5, 2.5) if sheaves else (2, 3)
-    rows = [versus(name, costs(replies), each) for name, replies in asked.items()]
+    mean = 2.5 if sheaves else 3
+    rows = [versus(name, costs(replies), 1.5) for name, replies in asked.items()]
     yield Result("Instructions per operation: the default arena, GFP_KERNEL, warm",
                  "kmalloc/kalloc", rows + mean_row("geometric mean", rows, geometric_mean, mean))
 
