@@ -24,6 +24,8 @@ equal 'the default is real time, under five conditions' \
 equal 'only two CPUs hand blocks over' \
 	"$(printf 'two-cpus %s: kalloc kmalloc\n' handoff 'geometric mean of 1')" \
 	"$(bench FILTER=handoff)"
+equal 'a held-out trace can be left out' 'program-perl' \
+	"$(bench SUITE=one-cpu FILTER='perl|python' HELD_OUT=no | grep -o 'program-[a-z]*')"
 
 # The first release wrote this file. The comparison may well find a regression.
 bench SUITE=baseline,fit FILTER='^(1x24|kernel-modules)$' BASELINE=tests/bench/first-format.json \

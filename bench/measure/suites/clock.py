@@ -76,8 +76,9 @@ def real_time(setup: Setup, plan: Plan) -> Suite:
 
 
 def call_workloads() -> dict[str, Workload]:
-    def small_and_large(label: str, sizes: list[int], **more: object) -> dict[str, Workload]:
-        return bursts([1, 1000], sizes, label, **{"ops": PASS_OPS, **more})
+    def small_and_large(label: str, sizes: list[int], ops: int = PASS_OPS,
+                        **more: object) -> dict[str, Workload]:
+        return bursts([1, 1000], sizes, label, ops=ops, **more)
 
     return {
         **small_and_large("plain", [8, 64, 512, 4096, 8192]),

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The workloads that several suites share."""
 
-from ..guest import TRACES
+from ..guest import TRACES, choice
 
 Workload = dict[str, object]  # arguments of a command, or {"trace": NAME}
+
+# A gain that tuning brings to the other traces but not to these is an accident of the tuning.
+HELD_OUT = ["kernel-containers", "program-git", "program-python"]
 
 
 def bursts(counts: list[int], sizes: list[int], label: str = "",
@@ -19,7 +22,9 @@ def churn(blocks: int, size: int, **more: object) -> Workload:
 
 
 def traces() -> dict[str, Workload]:
-    return {path.stem: {"trace": path.stem} for path in sorted(TRACES.glob("*.rep"))}
+    hidden = HELD_OUT if choice("HELD_OUT", ["yes", "no"]) == "no" else []
+    return {path.stem: {"trace": path.stem} for path in sorted(TRACES.glob("*.rep"))
+            if path.stem not in hidden}
 
 
 def recorded_traces() -> dict[str, Workload]:
