@@ -40,10 +40,10 @@ unpacked_source() {
 select_source_kernel() {
 	local configs=$ROOT/kunit/configs
 
-	[[ $1 != small && $1 != guest && -f $configs/$1.config ]] ||
+	[[ $1 != smp && $1 != small && $1 != guest && -f $configs/$1.config ]] ||
 		die "unknown kernel '$1': see scripts/kernel --help"
 	TREE=$CACHE/kernels/$1${KERNEL_SOURCE:+-$(realpath "$KERNEL_SOURCE" | digest)}
-	FRAGMENTS=("$ROOT/kunit/.kunitconfig" "$configs/small.config")
+	FRAGMENTS=("$ROOT/kunit/.kunitconfig" "$configs/smp.config" "$configs/small.config")
 	PACKAGES=(gcc:gcc make:make bc:bc bison:bison flex:flex python3:python3 rsync:rsync
 		libc6-dev libelf-dev)
 	case $1 in
