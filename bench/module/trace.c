@@ -2,7 +2,7 @@
 /*
  * The .rep reader: four header numbers, then "a ID SIZE", "r ID SIZE" or "f ID",
  * one a line. Editions of the lab disagree about the header, so its values are
- * ignored. Ids may be sparse and huge; they are mapped to dense slots.
+ * only passed on. Ids may be sparse and huge; they are mapped to dense slots.
  *
  * This file also builds on the host, so it uses little of the kernel.
  */
@@ -147,8 +147,8 @@ static int end_line(struct reader *r)
 
 static int parse_header(struct reader *r)
 {
+	u64 numbers[HEADER_LINES];
 	unsigned int i;
-	u64 ignored;
 
 	for (i = 0; i < HEADER_LINES; i++) {
 		struct span line;
@@ -156,10 +156,12 @@ static int parse_header(struct reader *r)
 		if (!next_line(r))
 			return refuse(r, "the file ends after %u of its four header numbers", i);
 		line = r->words;
-		if (parse_number(r, next_word(r), "header", ~0ULL, &ignored) || more_words(r))
+		if (parse_number(r, next_word(r), "header", ~0ULL, &numbers[i]) || more_words(r))
 			return refuse(r, "expected header number %u of four, found '%s'",
 				      i + 1, quote(r, line));
 	}
+	r->trace->weight = numbers[0];
+	r->trace->declared_ops = numbers[2];
 	return 0;
 }
 
@@ -291,21 +293,48 @@ static int allocate_tables(struct reader *r)
 	return -ENOMEM;
 }
 
+/* A last line that was cut can look like any other mistake. */
+static void suspect_cut(struct reader *r)
+{
+	char *cause = r->error->cause;
+	size_t len = strlen(cause);
+
+	if (!next_line(r) && r->trace->declared_ops > r->trace->nr_ops)
+		snprintf(cause + len, sizeof(r->error->cause) - len, "; the file seems cut off");
+}
+
+static const struct {
+	const char *start;
+	const char *cause;
+} other_formats[] = {
+	{ "\xff\xfe", "UTF-16: save it as UTF-8 or ASCII" },
+	{ "\xfe\xff", "UTF-16: save it as UTF-8 or ASCII" },
+	{ "\x1f\x8b", "compressed with gzip: unpack it first" },
+	{ "BZh", "compressed with bzip2: unpack it first" },
+	{ "\3757zXZ", "compressed with xz: unpack it first" },
+	{ "\x28\xb5\x2f\xfd", "compressed with zstd: unpack it first" },
+	{ "PK\3\4", "a zip archive: unpack it first" },
+};
+
 static int parse_file(struct reader *r)
 {
 	struct trace *trace = r->trace;
+	unsigned int i;
 	int err;
 
 	if (span_len(r->rest) > TRACE_MAX_BYTES)
 		return refuse(r, "the file is larger than %u MiB", TRACE_MAX_BYTES >> 20);
-	if (span_starts(r->rest, "\xff\xfe") || span_starts(r->rest, "\xfe\xff"))
-		return refuse(r, "the file is UTF-16: save it as UTF-8 or ASCII");
+	for (i = 0; i < ARRAY_SIZE(other_formats); i++)
+		if (span_starts(r->rest, other_formats[i].start))
+			return refuse(r, "the file is %s", other_formats[i].cause);
 	if (span_starts(r->rest, "\xef\xbb\xbf"))
 		r->rest.pos += 3;
 
 	err = parse_header(r) ?: allocate_tables(r);
 	while (!err && next_line(r)) {
 		err = parse_op(r, &trace->ops[trace->nr_ops++]) ?: end_line(r);
+		if (err)
+			suspect_cut(r);
 		if (r->live_bytes > trace->peak_bytes) {
 			trace->peak_bytes = r->live_bytes;
 			trace->peak_ops = trace->nr_ops;

@@ -41,6 +41,8 @@ struct trace_op {
  * @peak_bytes: the most requested bytes that are live at once
  * @peak_ops: calls up to and including the first that reaches @peak_bytes
  * @sizeless_line: the first line that left its size out, or 0
+ * @weight: the header's first number, which in later editions of the lab is a weight
+ * @declared_ops: the header's count of calls, which may be wrong
  */
 struct trace {
 	struct trace_op *ops;
@@ -49,6 +51,8 @@ struct trace {
 	u64 peak_bytes;
 	u32 peak_ops;
 	u32 sizeless_line;
+	u64 weight;
+	u64 declared_ops;
 };
 
 /**
