@@ -109,6 +109,8 @@ static int load_command(const struct args *args)
 	reply_field("peak_bytes", loaded.peak_bytes);
 	reply_field("peak_ops", loaded.peak_ops);
 	reply_field("sizeless_line", loaded.sizeless_line);
+	reply_field("weight", loaded.weight);
+	reply_field("declared_ops", loaded.declared_ops);
 	return reply_kmalloc_peak(&loaded);
 }
 
