@@ -23,14 +23,14 @@ rows = {(row["trace"], row["policy"]): row for row in run.get("results", [])}
 print(eval(sys.argv[2], {"run": run, "rows": rows}))' "$SCRATCH/$1.out" "$2" 2>&1
 }
 
-# trace NAME FORMAT: a trace with a header, in the current folder of traces.
+# trace NAME FORMAT [WEIGHT]: a trace with a header, in the current folder of traces.
 trace() {
-	printf '0\n0\n0\n1\n%b' "$2" >"$folder/$1.rep"
+	printf '%s\n0\n0\n1\n%b' "${3:-0}" "$2" >"$folder/$1.rep"
 }
 
 folder="$SCRATCH/it's \$HOME \"x\""
 cp -r tests/forms "$folder"
-printf '\xef\xbb\xbf1\r3\r7\r1\r# saved on a Mac\r\tA\t0\t510\rF 0 # done\r' >"$folder/Typed.REP"
+printf '\xef\xbb\xbf1\r1\r2\r1\r# saved on a Mac\r\tA\t0\t510\rF 0 # done\r' >"$folder/Typed.REP"
 trace huge-ids 'a 18446744073709551615 10\na 4294967296 20\na 0 30\nf 4294967296\nf 0\n'
 trace bad-operation 'a 0 1\nx 0 1\n'
 trace bad-size 'a 0 -5\n'
@@ -45,6 +45,10 @@ trace too-large 'a 0 5000000\n'
 echo 'a 0 1' >"$folder/bad-header.rep"
 iconv -t UTF-16 tests/forms/classic.rep >"$folder/bad-utf16.rep"
 : >"$folder/bad-empty.rep"
+gzip <tests/forms/classic.rep >"$folder/bad-gzip.rep"
+gzip <tests/forms/classic.rep >"$folder/bad-named.rep.gz"
+head -n 7 tests/forms/classic.rep >"$folder/cut.rep"
+{ head -n 7 tests/forms/classic.rep && printf f; } >"$folder/bad-cut.rep"
 
 run forms replay TRACE="$folder" FORMAT=csv FIT=no
 check 'a refused file fails the command' test "$status" != 0
@@ -77,15 +81,26 @@ done <<-END
 	bad-header.rep: line 1: expected header number 1 of four
 	bad-utf16.rep: the file is UTF-16
 	bad-empty.rep: the file ends after 0 of its four header numbers
+	bad-gzip.rep: the file is compressed with gzip
+	bad-named.rep.gz: the file is compressed with gzip
+	cut.rep: the header counts 7 operations and the file has 3
+	bad-cut.rep: line 8: the operation has no id; the file seems cut off
 	too-large.rep: slab: line 5: 5000000 bytes is more than the largest block
 END
 equal 'a missing size is pointed out once' 1 "$(grep -c 'line 6 has no size' "$SCRATCH/forms.err")"
+equal 'only the file that is cut is said to be' 1 "$(grep -c 'header counts' "$SCRATCH/forms.err")"
+check 'the total is over the valid traces, and names the other' \
+	grep -E '^total,slab,43,1163,False,0\.[0-9]+,.*,leaves out too-large.rep,' "$SCRATCH/forms.out"
+equal 'a folder with a classic header has no weighted total' 0 \
+	"$(grep -c ^weighted "$SCRATCH/forms.out")"
 
 # 100 blocks of 3,000 bytes, one at a time: a page holds that, unless nothing is reused.
 folder=$SCRATCH/lab
 mkdir "$folder"
-trace reuse "$(printf 'a 0 3000\\nf 0\\n%.0s' {1..100})"
-trace outgrow "$(printf 'a 0 100000\\nf 0\\n%.0s' {1..20})"
+trace reuse "$(printf 'a 0 3000\\nf 0\\n%.0s' {1..100})" 2
+trace outgrow "$(printf 'a 0 100000\\nf 0\\n%.0s' {1..20})" 3
+trace both 'a 0 2000\na 1 50\nf 0\n' 1
+trace neither 'a 0 10\n' 0
 run lab replay TRACE="$folder" POLICY=all FORMAT=json LIMIT=1M SAMPLES=4 MAP=yes
 equal 'a survey succeeds although bump runs out of memory' 0 "$status"
 check 'and says so' grep -E 'outgrow.rep: bump: line [0-9]+: no memory for 100000 bytes' \
@@ -104,6 +119,12 @@ equal 'the map shows the block that is live at the peak' "['3008']" "$(query lab
 equal 'the index weighs utilization and throughput 60 to 40' True "$(query lab 'all(
 	abs(r["index"] - 60 * r["utilization"] - 40 * min(1, r["throughput_kops"] /
 	rows[r["trace"], "kmalloc"]["throughput_kops"])) < 1e-6 for r in rows.values() if r["index"])')"
+equal 'weights 1 and 2 count for utilization, and 1 and 3 for throughput' '[(True, 43, True)]' \
+	"$(query lab '[(abs(2 * t["utilization"] - sum(rows[name, "buddy"]["utilization"]
+		for name in ("both.rep", "reuse.rep"))) < 1e-9, t["operations"],
+	abs(43 * t["instructions_per_op"] - 3 * rows["both.rep", "buddy"]["instructions_per_op"] -
+		40 * rows["outgrow.rep", "buddy"]["instructions_per_op"]) < 1e-6)
+	for t in run["weighted_totals"] if t["policy"] == "buddy"]')"
 
 refuses 'an unknown policy is refused with the known ones' "'best'.*implicit-best" \
 	make -s replay TRACE=tests/forms/classic.rep POLICY=best

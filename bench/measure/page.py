@@ -10,7 +10,7 @@ from typing import Any, Iterable, Optional
 from .heapmap import HeapMap, Kind
 from .pictures import (COLUMNS, KINDS, ROWS, draw_heap, draw_timeline, draw_tradeoff, row_size,
                        row_sizes)
-from .replay import Outcome
+from .score import Outcome
 from .study import Study
 from .table import number, percent, size_text
 

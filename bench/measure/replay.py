@@ -5,12 +5,12 @@ import csv
 import json
 import re
 import sys
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from statistics import fmean
 from typing import Optional
 
 from .guest import MIB, Failure, Guest, Reply, choice, run_main, say, setting
+from .score import WEIGHTS, Outcome, share, totals_of, weighted_totals_of
 from .table import number, percent, table
 
 FIT_BUDGET_MS = 20000  # of guest time, a million instructions each, shared by all searches
@@ -29,44 +29,6 @@ class Options:
     fit: str = "auto"
     samples: int = 0
     map: bool = False
-
-
-@dataclass
-class Outcome:
-    """One trace under one policy, or under kmalloc. None: not measured."""
-
-    trace: str
-    policy: str
-    operations: int
-    peak_bytes: int
-    valid: bool = True
-    utilization: Optional[float] = None
-    internal_fragmentation: Optional[float] = None
-    instructions_per_op: Optional[float] = None
-    throughput_kops: Optional[float] = None
-    index: Optional[float] = None
-    fit: Optional[float] = None
-    fit_bytes: Optional[int] = None
-    fit_exact: Optional[bool] = None
-    peak_extent_bytes: Optional[int] = None
-    splits: Optional[int] = None
-    merges: Optional[int] = None
-    searches: Optional[int] = None
-    examined_per_search: Optional[float] = None
-    error: str = ""
-    timeline: list[dict[str, int]] = field(default_factory=list)
-    map: str = ""
-
-    def set_cost(self, cost: float, kmalloc_cost: Optional[float]) -> None:
-        """The index is the lab's: 60 for utilization, 40 for throughput up to kmalloc's."""
-        self.instructions_per_op = cost = max(cost, 1)
-        self.throughput_kops = 1e6 / cost
-        if self.utilization is not None and kmalloc_cost:
-            self.index = 60 * self.utilization + 40 * min(1, kmalloc_cost / cost)
-
-
-def share(part: float, whole: float) -> Optional[float]:
-    return part / whole if whole else None
 
 
 class TraceJob:
@@ -90,7 +52,8 @@ class TraceJob:
 
     def _outcome(self, policy: str, reply: Reply) -> Outcome:
         return Outcome(self.path.name, policy, self.loaded["ops"], self.loaded["peak_bytes"],
-                       valid=not reply.error, error=reply.error)
+                       valid=not reply.error, error=reply.error,
+                       weight=self.loaded["weight"] if self.loaded["weight"] in WEIGHTS else None)
 
     def _kmalloc_outcome(self) -> Outcome:
         outcome = self._outcome("kmalloc", self.kmalloc)
@@ -126,6 +89,9 @@ class TraceJob:
         if self.loaded["sizeless_line"]:
             say(f"{self.path}: line {self.loaded['sizeless_line']} has no size; "
                 "such lines repeat the last size given")
+        if self.loaded["declared_ops"] > self.loaded["ops"]:
+            say(f"{self.path}: the header counts {self.loaded['declared_ops']:,} operations and "
+                f"the file has {self.loaded['ops']:,}; it may be cut off")
         kmalloc = self._kmalloc_outcome()
         replies = self.verified.by_policy()
         return [*(self._policy_outcome(policy, reply, kmalloc)
@@ -151,31 +117,6 @@ def replay(paths: list[Path], options: Options) -> tuple[list[Outcome], list[str
             [f"{job.path}: {job.loaded.error}" for job in jobs if job.loaded.error])
 
 
-def total(policy: str, outcomes: list[Outcome]) -> Outcome:
-    """As the lab has it: the mean utilization, and all operations over all the time."""
-    def cost(rows: list[Outcome]) -> float:
-        return (sum((row.instructions_per_op or 0) * row.operations for row in rows) /
-                sum(row.operations for row in rows))
-
-    rows = [row for row in outcomes if row.policy == policy]
-    result = Outcome("total", policy, sum(row.operations for row in rows),
-                     max(row.peak_bytes for row in rows), all(row.valid for row in rows))
-    if not result.valid:
-        return result
-    for name, combine in [("utilization", fmean), ("internal_fragmentation", fmean),
-                          ("fit", fmean), ("splits", sum), ("merges", sum), ("searches", sum)]:
-        values = [getattr(row, name) for row in rows]
-        setattr(result, name, None if None in values else combine(values))  # type: ignore
-    if result.fit is not None:
-        result.fit_exact = all(row.fit_exact for row in rows)
-    result.examined_per_search = share(
-        sum((row.examined_per_search or 0) * (row.searches or 0) for row in rows),
-        result.searches or 0)
-    kmalloc = [row for row in outcomes if row.policy == "kmalloc"]
-    result.set_cost(cost(rows), cost(kmalloc) if all(row.valid for row in kmalloc) else None)
-    return result
-
-
 def format_table(heading: str, rows: list[tuple[str, Outcome]]) -> str:
     def fit(row: Outcome) -> str:
         return (">=" if row.fit_bytes or row.fit else "") * (not row.fit_exact) + number(row.fit, 3)
@@ -190,14 +131,23 @@ def format_table(heading: str, rows: list[tuple[str, Outcome]]) -> str:
          for name, row in rows])
 
 
-def print_text(outcomes: list[Outcome], totals: list[Outcome]) -> None:
+def print_text(outcomes: list[Outcome], totals: list[Outcome], weighted: list[Outcome]) -> None:
+    def label(row: Outcome) -> str:
+        return row.trace + f" ({row.weight})" * (bool(weighted) and row.weight is not None)
+
     if len(outcomes) == len(totals):
         print(f"{outcomes[0].trace}\n{format_table('policy', [(r.policy, r) for r in outcomes])}\n")
     else:
         for whole in totals:
-            rows = [row for row in [*outcomes, whole] if row.policy == whole.policy]
-            print(format_table(whole.policy, [(row.trace, row) for row in rows]), end="\n\n")
-        print(format_table("all traces", [(row.policy, row) for row in totals]), end="\n\n")
+            rows = [row for row in [*outcomes, whole, *weighted] if row.policy == whole.policy]
+            print(format_table(whole.policy, [(label(row), row) for row in rows]))
+            print(f"The total {whole.error}.\n" if whole.error else "")
+        for heading, rows in [("all traces", totals), ("weighted", weighted)]:
+            if rows:
+                print(format_table(heading, [(row.policy, row) for row in rows]), end="\n\n")
+    if weighted:
+        print("weighted: a trace marked (1) counts for utilization and throughput, (2) for\n"
+              "utilization, (3) for throughput and (0) for neither.")
     print("util: peak live bytes over the heap's peak extent. int.frag: usable bytes that were\n"
           "not asked for, at the peak. Kops/s: at one emulated instruction a nanosecond.\n"
           "index: 60 x util + 40 x throughput over kmalloc's, at most 1. fit: peak live bytes\n"
@@ -229,8 +179,11 @@ def find_traces(text: str) -> list[Path]:
     if not path.is_dir():
         raise Failure(f"TRACE: there is no file or folder '{text}'")
     # Names that start with a dot are an archiver's or an editor's.
-    paths = [file for file in sorted(path.iterdir())
-             if file.suffix.lower() == ".rep" and file.is_file() and file.name[0] != "."]
+    files = [file for file in sorted(path.iterdir()) if file.is_file() and file.name[0] != "."]
+    paths = [file for file in files if file.suffix.lower() == ".rep"]
+    # The reader refuses one that is only there compressed, and says so.
+    paths += [file for file in files if file.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") and
+              file.stem.lower().endswith(".rep") and file.with_suffix("") not in paths]
     if not paths:
         raise Failure(f"TRACE: the folder '{text}' has no .rep file")
     return paths
@@ -271,14 +224,14 @@ def main() -> int:
     if (options.samples or options.map) and style != "json":
         raise Failure("SAMPLES and MAP need FORMAT=json")
     outcomes, refusals = replay(find_traces(setting("TRACE")), options)
-    totals = [total(policy, outcomes) for policy in dict.fromkeys(row.policy for row in outcomes)]
+    totals, weighted = totals_of(outcomes), weighted_totals_of(outcomes)
     if outcomes and style == "text":
-        print_text(outcomes, totals)
+        print_text(outcomes, totals, weighted)
     elif outcomes and style == "csv":
-        print_csv(outcomes + totals)
+        print_csv(outcomes + totals + weighted)
     elif outcomes:
-        print(json.dumps({"results": [*map(asdict, outcomes)], "totals": [*map(asdict, totals)]},
-                         indent=1))
+        print(json.dumps({"results": [*map(asdict, outcomes)], "totals": [*map(asdict, totals)],
+                          "weighted_totals": [*map(asdict, weighted)]}, indent=1))
 
     sys.stdout.flush()
     failed = [row for row in outcomes if not row.valid]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .guest import MIB, Failure, Guest, Reply
-from .replay import Options, Outcome, replay
+from .replay import Options, replay
+from .score import Outcome
 
 PAGE = 4096
 SAMPLES = 400
