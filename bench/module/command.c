@@ -71,35 +71,39 @@ static int reply_kmalloc_peak(const struct trace *trace)
 	return 0;
 }
 
-static int parse_file(struct file *file, struct trace_error *error)
+/* Reads up to @most bytes of a file into *@data, for kvfree(). Returns how many, or an error. */
+ssize_t read_file(const char *path, size_t most, void **data)
 {
-	/* One byte past the limit is enough for the reader to refuse the file. */
-	size_t size = min_t(loff_t, i_size_read(file_inode(file)), TRACE_MAX_BYTES + 1);
-	char *text = kvmalloc(size, GFP_KERNEL);
+	struct file *file = filp_open(path, O_RDONLY | O_LARGEFILE, 0);
 	loff_t pos = 0;
-	ssize_t len;
-	int err;
+	ssize_t size;
 
-	if (!text)
-		return -ENOMEM;
-	len = kernel_read(file, text, size, &pos);
-	err = len == size ? trace_parse(&loaded, text, size, error) : -EIO;
-	kvfree(text);
-	return err;
+	if (IS_ERR(file))
+		return reply_error(PTR_ERR(file), "cannot open file='%s': %pe", path, file);
+	size = min_t(loff_t, i_size_read(file_inode(file)), most);
+	*data = kvmalloc(size, GFP_KERNEL);
+	if (!*data || kernel_read(file, *data, size, &pos) != size) {
+		kvfree(*data);
+		size = reply_error(-EIO, "cannot read the file");
+	}
+	fput(file);
+	return size;
 }
 
 static int load_command(const struct args *args)
 {
-	struct trace_error error = { .cause = "cannot read the file" };
-	struct file *file;
+	struct trace_error error;
+	ssize_t size;
+	void *text;
 	int err;
 
 	trace_release(&loaded);
-	file = filp_open(args->file, O_RDONLY | O_LARGEFILE, 0);
-	if (IS_ERR(file))
-		return reply_error(PTR_ERR(file), "cannot open file='%s': %pe", args->file, file);
-	err = parse_file(file, &error);
-	fput(file);
+	/* One byte past the limit is enough for the reader to refuse the file. */
+	size = read_file(args->file, TRACE_MAX_BYTES + 1, &text);
+	if (size < 0)
+		return size;
+	err = trace_parse(&loaded, text, size, &error);
+	kvfree(text);
 	if (err && error.line)
 		return reply_error(err, "line %u: %s", error.line, error.cause);
 	if (err)

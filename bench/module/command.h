@@ -48,6 +48,7 @@ static inline void reply_field(const char *name, u64 value)
 int with_workload(const struct args *args,
 		  int (*run)(const struct args *args, const struct trace *trace));
 bool is_handoff(const struct args *args);
+ssize_t read_file(const char *path, size_t most, void **data);
 
 int replay_command(const struct args *args);
 int resume_command(const struct args *args);
