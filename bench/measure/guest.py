@@ -115,6 +115,7 @@ class Guest:
         self.machine = Reply("start")
         self.replies: list[Reply] = []
         self.traces: list[Path] = []
+        self.files: list[Path] = []  # to be in /data under their own names
         self.loaded: dict[Path, Reply] = {}
 
     def ask(self, verb: str, progress: str = "", **arguments: object) -> Reply:
@@ -147,7 +148,7 @@ class Guest:
                 "--append=sysctl.kernel.hung_task_timeout_secs=0",
                 "--qemu=-global qemu64-x86_64-cpu.rdrand=on",  # see job.sh
                 *(["--icount"] if self.icount else []),
-                *(f"--file={path}" for path in scratch.iterdir()),
+                *(f"--file={path}" for path in [*scratch.iterdir(), *self.files]),
                 str(Path(__file__).with_name("job.sh")), self._settle_seconds()]
 
     def _settle_seconds(self) -> str:
