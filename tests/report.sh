@@ -24,7 +24,9 @@ says() {
 
 trace="$SCRATCH/<i>\$a\$ & b.rep"
 cp tests/record/leaky.rep "$trace"
-reserve=$(report TRACE="$trace" HEADROOM=50 | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
+cp samples/lab/mm.c "$SCRATCH/<b>\$m.c"
+reserve=$(report TRACE="$trace" HEADROOM=50 MM="$SCRATCH/<b>\$m.c" |
+	sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
 least=$(text | sed -nE 's/.* Smallest arena( found)? ([0-9]+) KiB .*/\2/p')
 check "the smallest arena holds the peak" test $((least * 1024)) -ge "$(head -n 1 "$trace")"
 equal "the reserve is that and the headroom, in pages" $((4 * ((least * 3 + 7) / 8))) "$reserve"
@@ -33,7 +35,8 @@ says "and the operations" "^ $(sed -n '3s/...$/,&/p' "$trace") operations"
 for policy in slab bump implicit-best explicit-lifo segregated buddy kmalloc; do
 	says "it has a row for $policy" "^ $policy [0-9.]+% [0-9.]+ KiB [0-9.]+% [0-9,.]+ "
 done
-equal "it has two charts, and a map for each of the 12 policies" "2 12" \
+says "and one for MM, whose name stays text" "^ &lt;b&gt;.m.c [0-9.]+% [0-9.]+ KiB - [0-9,.]+ "
+equal "it has two charts, and a map for each of the 12 policies and for MM" "2 13" \
 	"$(grep -c 'src="data:image/svg' "$page") $(grep -c 'src="data:image/png' "$page")"
 equal "it needs no other file" "" "$(grep -oE '(src|href)="[^d][^"]*|url\(|<script' "$page")"
 check "the file's name stays text" grep -F "<h1>&lt;i&gt;\$a\$ &amp; b.rep</h1>" "$page"

@@ -49,6 +49,22 @@ class HeapMap:
             self.totals[kind] += size
 
 
+def live_kind(size: float) -> Kind:
+    return Kind((size > SMALL) + (size > LARGE))
+
+
+def stretch_map(name: str, stretches: list[tuple[int, int, int]], extent: int) -> HeapMap:
+    """A malloc lab allocator's heap, in which all that is not a payload is drawn as free."""
+    heap = HeapMap(name, name, chunks=1)
+    end = 0
+    for offset, size, blocks in stretches:
+        heap.add(Kind.FREE, offset - end)
+        heap.add(live_kind(size / blocks), size)
+        end = offset + size
+    heap.add(Kind.FREE, extent - end)
+    return heap
+
+
 def numbers(words: list[str], count: int) -> list[int]:
     if len(words) != count or not all(word.isdecimal() and len(word) < 10 for word in words):
         raise ValueError(f"expected {count} numbers")
@@ -97,7 +113,7 @@ class Reader:
             self.heap.add(Kind.SMALL, used)
             self.heap.add(Kind.FREE, stop - start - used)
         elif state == "used":
-            self.heap.add(Kind((size > SMALL) + (size > LARGE)), stop - start)
+            self.heap.add(live_kind(size), stop - start)
         else:
             self.heap.add(Kind[state.upper()], stop - start)
 

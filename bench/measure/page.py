@@ -114,12 +114,14 @@ def policies_section(study: Study) -> str:
               for policy, cost in study.left_out.items())])])
 
 
-def maps_section(heaps: list[HeapMap]) -> str:
+def maps_section(study: Study, heaps: list[HeapMap]) -> str:
     rows = row_sizes(heaps)
     return "\n".join([
         "<h2>The heap at its peak</h2>",
         note(f"Addresses run along each row of {size_text(min(rows))}, and then down. Chunks are "
-             "drawn end to end, each up to its break."),
+             "drawn end to end, each up to its break." + "".join(
+                 f" In {row.policy}, tags and padding are drawn as free."
+                 for row in study.outcomes if row.stretches)),
         legend(heaps), '<div class="maps">',
         *(f"<figure><figcaption><b>{escape(heap.policy)}</b> {size_text(heap.size)}"
           f"{f', in rows of {size_text(row)}' * (row > min(rows))}</figcaption>"
@@ -137,7 +139,7 @@ def trace_page(study: Study, heaps: list[HeapMap]) -> str:
         advice_section(study), policies_section(study),
         f"<h2>Memory over time, under {escape(outcome.policy)}</h2>",
         picture(draw_timeline(study), "Live and held bytes over time", "svg"),
-        maps_section(heaps))
+        maps_section(study, heaps))
 
 
 def map_page(name: str, heap: HeapMap) -> str:

@@ -117,7 +117,8 @@ def label_points(figure: Figure, axes: Any, points: list[tuple[str, float, float
 
 def draw_tradeoff(study: Study) -> Figure:
     points = [(row.policy, row.instructions_per_op or 0, row.utilization or 0,
-               BLUE if row is study.outcomes[0] else GREY) for row in study.outcomes if row.valid]
+               GREEN if row.pointer_bits else BLUE if row is study.outcomes[0] else GREY)
+              for row in study.outcomes if row.valid]
     if study.kmalloc.instructions_per_op:
         points.insert(1, ("kmalloc", study.kmalloc.instructions_per_op,
                           study.kmalloc.peak_bytes / study.kmalloc_bytes, ORANGE))

@@ -5,11 +5,14 @@ import csv
 import json
 import re
 import sys
-from dataclasses import asdict, dataclass, fields
+import tempfile
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Optional
+from typing import Iterator
 
 from .guest import MIB, Failure, Guest, Reply, choice, run_main, say, setting
+from .lab import Lab, Trial, find_sources
 from .score import WEIGHTS, Outcome, share, totals_of, weighted_totals_of
 from .table import number, percent, table
 
@@ -29,6 +32,12 @@ class Options:
     fit: str = "auto"
     samples: int = 0
     map: bool = False
+    sources: list[Path] = field(default_factory=list)  # of malloc lab allocators
+    bits: int = 0  # in their pointers; 0: whichever works
+
+
+def timeline(reply: Reply) -> list[dict[str, int]]:
+    return [{name: int(value) for name, value in record.items()} for record in reply.records[:-1]]
 
 
 class TraceJob:
@@ -76,8 +85,7 @@ class TraceJob:
         outcome.splits, outcome.merges = reply["splits"], reply["merges"]
         outcome.searches = reply["searches"]
         outcome.examined_per_search = share(reply["blocks_examined"], reply["searches"])
-        outcome.timeline = [{name: int(value) for name, value in record.items()}
-                            for record in reply.records[:-1]]
+        outcome.timeline = timeline(reply)
         outcome.map = self.maps.by_policy().get(policy, Reply("map")).text
         if found := self.fitted.by_policy().get(policy):
             outcome.fit_exact = bool(found["exact"])
@@ -85,7 +93,23 @@ class TraceJob:
             outcome.fit = share(outcome.peak_bytes, found["serves_bytes"])
         return outcome
 
-    def outcomes(self) -> list[Outcome]:
+    def _lab_outcome(self, trial: Trial, kmalloc: Outcome) -> Outcome:
+        reply = trial.replays[self.path]
+        outcome = self._outcome(trial.image.source.name, reply)
+        outcome.error, outcome.pointer_bits = trial.error(self.path), trial.image.bits
+        if not outcome.valid:
+            return outcome
+        outcome.peak_extent_bytes = reply["peak_extent_bytes"]
+        outcome.utilization = share(outcome.peak_bytes, reply["peak_extent_bytes"])
+        outcome.set_cost(reply["cycles"] / outcome.operations, kmalloc.instructions_per_op)
+        outcome.timeline = timeline(reply)
+        if peak := trial.peaks.get(self.path):
+            rows = [[*map(int, record["stretch"].split())] for record in peak.records[:-1]]
+            outcome.stretches = [(start - peak["heap_address"], size, blocks)
+                                 for start, size, blocks in rows]
+        return outcome
+
+    def outcomes(self, trials: list[Trial]) -> list[Outcome]:
         if self.loaded["sizeless_line"]:
             say(f"{self.path}: line {self.loaded['sizeless_line']} has no size; "
                 "such lines repeat the last size given")
@@ -95,15 +119,26 @@ class TraceJob:
         kmalloc = self._kmalloc_outcome()
         replies = self.verified.by_policy()
         return [*(self._policy_outcome(policy, reply, kmalloc)
-                  for policy, reply in replies.items()), kmalloc]
+                  for policy, reply in replies.items()),
+                *(self._lab_outcome(trial, kmalloc) for trial in trials), kmalloc]
 
 
-def replay(paths: list[Path], options: Options) -> tuple[list[Outcome], list[str]]:
-    """In one boot: the outcomes, and a message for each file that was refused."""
+@contextmanager
+def lab_of(options: Options) -> Iterator[Lab]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Lab(options.sources, options.bits, Path(scratch))
+
+
+def replay(paths: list[Path], options: Options, lab: Lab) -> tuple[list[Outcome], list[str]]:
+    """The outcomes, and a message for each file that was refused."""
     policies = POLICIES_IN_ALL if options.policies == "all" else options.policies.count(",") + 1
     budget_ms = max(FIT_BUDGET_MS // policies // len(paths), FIT_LEAST_BUDGET_MS)
     guest = Guest(memory=options.limit + 1024 * MIB)
-    jobs = [TraceJob(guest, path, options, budget_ms * (options.fit == "auto")) for path in paths]
+    jobs = []
+    for path in paths:
+        jobs.append(TraceJob(guest, path, options, budget_ms * (options.fit == "auto")))
+        for trial in lab.trials:
+            trial.ask(guest, path, options.limit, options.samples, options.map)
     known = guest.ask("policies")
     guest.run()
     names = [record["policy"] for record in known.records]
@@ -113,7 +148,10 @@ def replay(paths: list[Path], options: Options) -> tuple[list[Outcome], list[str
     for reply in (reply for job in jobs for reply in job.verified.by_policy().values()):
         if reply.error.startswith("bad arena flags"):
             raise Failure(reply.error)
-    return ([outcome for job in jobs if not job.loaded.error for outcome in job.outcomes()],
+    lab.retry(paths, options.limit, options.samples, options.map)
+    for trial in lab.trials:
+        trial.show_output()
+    return ([row for job in jobs if not job.loaded.error for row in job.outcomes(lab.trials)],
             [f"{job.path}: {job.loaded.error}" for job in jobs if job.loaded.error])
 
 
@@ -157,7 +195,8 @@ def print_text(outcomes: list[Outcome], totals: list[Outcome], weighted: list[Ou
 
 
 def print_csv(rows: list[Outcome]) -> None:
-    columns = [column.name for column in fields(Outcome) if column.name not in ("timeline", "map")]
+    columns = [column.name for column in fields(Outcome)
+               if column.name not in ("timeline", "map", "stretches")]
     writer = csv.DictWriter(sys.stdout, columns, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     for row in rows:
@@ -205,6 +244,12 @@ def size_setting(name: str, default: int, most: int) -> int:
     return size
 
 
+def with_lab_settings(options: Options) -> Options:
+    bits = choice("BITS", ["auto", "64", "32"])
+    return replace(options, sources=find_sources(user_path(setting("MM"))) if setting("MM") else [],
+                   bits=0 if bits == "auto" else int(bits))
+
+
 def read_options() -> Options:
     """RESERVE alone gives a fixed arena, as it does in kalloc_config."""
     most = 64 * 1024 * MIB
@@ -220,10 +265,12 @@ def read_options() -> Options:
 
 def main() -> int:
     style = choice("FORMAT", ["text", "csv", "json"])
-    options = read_options()
+    options = with_lab_settings(read_options())
     if (options.samples or options.map) and style != "json":
         raise Failure("SAMPLES and MAP need FORMAT=json")
-    outcomes, refusals = replay(find_traces(setting("TRACE")), options)
+    paths = find_traces(setting("TRACE"))
+    with lab_of(options) as lab:
+        outcomes, refusals = replay(paths, options, lab)
     totals, weighted = totals_of(outcomes), weighted_totals_of(outcomes)
     if outcomes and style == "text":
         print_text(outcomes, totals, weighted)
@@ -240,7 +287,8 @@ def main() -> int:
     # In a survey, a policy that needs more than LIMIT is a finding, if another one serves.
     served = {row.trace for row in outcomes if row.valid and row.policy != "kmalloc"}
     if options.policies == "all":
-        failed = [row for row in failed if "no memory" not in row.error or row.trace not in served]
+        failed = [row for row in failed
+                  if row.pointer_bits or "no memory" not in row.error or row.trace not in served]
     return 2 if refusals else int(any(row.policy != "kmalloc" for row in failed))
 
 

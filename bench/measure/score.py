@@ -34,8 +34,11 @@ class Outcome:
     examined_per_search: Optional[float] = None
     error: str = ""
     weight: Optional[int] = None
+    pointer_bits: Optional[int] = None  # of a malloc lab allocator
     timeline: list[dict[str, int]] = field(default_factory=list)
     map: str = ""
+    # What such an allocator has for a map: offsets, each with the live bytes and blocks there.
+    stretches: list[tuple[int, int, int]] = field(default_factory=list)
 
     def set_cost(self, cost: float, kmalloc_cost: Optional[float]) -> None:
         """The index is the lab's: 60 for utilization, 40 for throughput up to kmalloc's."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .guest import MIB, Failure, Guest, Reply
-from .replay import Options, replay
+from .lab import Lab
+from .replay import Options, replay, timeline
 from .score import Outcome
 
 PAGE = 4096
@@ -62,12 +63,11 @@ def advise(path: Path, options: Options, outcome: Outcome, fit: Reply, headroom:
     for size, trial in trials.items():
         if not trial.error:
             return Advice(fit["serves_bytes"], bool(fit["exact"]), basis, size,
-                          [{name: int(value) for name, value in record.items()}
-                           for record in growth.records[:-1]])
+                          timeline(growth))
     raise Failure(f"a reserve of {size} bytes does not serve ({trial.error}): raise HEADROOM")
 
 
-def study(path: Path, options: Options, headroom: int, patient: bool) -> Study:
+def study(path: Path, options: Options, lab: Lab, headroom: int, patient: bool) -> Study:
     """Unless patient, a policy that is very slow on this trace is left out."""
     length = path.stat().st_size
     budget_ms = POLICY_BUDGET_MS + length // POLICY_BYTES_PER_MS
@@ -88,7 +88,7 @@ def study(path: Path, options: Options, headroom: int, patient: bool) -> Study:
             if "out of time" in reply.error]
     policies = ",".join(policy for policy in tries.by_policy() if policy not in slow)
     (*outcomes, kmalloc), _ = replay([path], replace(
-        options, policies=policies or options.policies, fit="no", samples=SAMPLES, map=True))
+        options, policies=policies or options.policies, fit="no", samples=SAMPLES, map=True), lab)
     if not outcomes[0].valid:
         raise Failure(f"{path}: {outcomes[0].policy}: {outcomes[0].error}")
     if not outcomes[0].peak_bytes:

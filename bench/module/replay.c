@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The "replay" and "resume" commands: play the trace on an arena and trust nothing.
+ * The "replay" and "resume" commands: play the trace and trust nothing.
  *
  * Each block must be aligned, be as large as was asked, overlap no live block and
  * keep its contents. The heap checker runs at the trace's peak and at its end. A
  * replay that is told to stop keeps its arena, for debugfs to show or change.
+ *
+ * With file=, the allocator is not kalloc but the malloc lab allocator in that image.
  */
 #include <linux/hash.h>
 #include <linux/rbtree.h>
@@ -12,9 +14,11 @@
 #include <linux/string.h>
 
 #include "peer.h"
+#include "replay.h"
 
 #define BLOCK_ALIGN	8
 #define MAX_SAMPLES	2000
+#define MAX_STRETCHES	6000
 #define REPLAY_GFP	(GFP_KERNEL | __GFP_NOWARN)
 
 struct block {
@@ -27,6 +31,7 @@ struct block {
 
 static struct replay {
 	const struct trace *trace;
+	const struct subject *subject;
 	struct peer peer;
 	struct block *blocks;	/* by slot; NULL when no replay is under way */
 	struct rb_root live;	/* by address */
@@ -36,6 +41,67 @@ static struct replay {
 	u64 usable_bytes;
 	u64 usable_at_peak;
 } replay;
+
+static int arena_start(const struct args *args)
+{
+	return peer_create(&replay.peer);
+}
+
+static int arena_call(const struct trace_op *op, void **p, u32 *usable)
+{
+	if (op->type == TRACE_FREE) {
+		kalloc_free(*p);
+		return 0;
+	}
+	if (op->type == TRACE_ALLOC)
+		*p = kalloc(replay.peer.arena, op->size, REPLAY_GFP);
+	else
+		*p = kalloc_realloc(replay.peer.arena, *p, op->size, REPLAY_GFP);
+	if (!*p && op->size > KALLOC_MAX_SIZE)
+		return reply_error(-E2BIG, "line %u: %u bytes is more than the largest block, %lu",
+				   op->line, op->size, KALLOC_MAX_SIZE);
+	if (!*p)
+		return -ENOMEM;
+	if (!op->size && *p != ZERO_SIZE_PTR)
+		return reply_error(-EUCLEAN, "line %u: size 0 gave a block", op->line);
+	*usable = kalloc_usable_size(*p);
+	return 0;
+}
+
+static int arena_check(void)
+{
+	return kalloc_arena_check(replay.peer.arena);
+}
+
+static void arena_stats(struct kalloc_stats *stats)
+{
+	kalloc_arena_stats(replay.peer.arena, stats);
+}
+
+static void arena_pause(void)
+{
+	cond_resched();
+}
+
+static void arena_stop(void)
+{
+	u32 slot;
+
+	/* Any other arena takes its blocks with it. */
+	if (replay.peer.arena == kalloc_default_arena())
+		for (slot = 0; slot < replay.trace->nr_slots; slot++)
+			kalloc_free(replay.blocks[slot].p);
+	peer_destroy(&replay.peer);
+}
+
+static const struct subject arena_subject = {
+	.start = arena_start,
+	.call = arena_call,
+	.check = arena_check,
+	.stats = arena_stats,
+	.pause = arena_pause,
+	.stop = arena_stop,
+};
 
 /* Each word of a block differs from its neighbours and from other blocks' words. */
 static u64 content_word(const struct block *b, u32 offset)
@@ -97,11 +163,11 @@ static int add_block(const struct trace_op *op, struct block *b)
 	struct rb_node *other;
 
 	if (!b->size)
-		return b->p == ZERO_SIZE_PTR ? 0 :
-			reply_error(-EUCLEAN, "line %u: size 0 gave a block", op->line);
+		return 0;
 	if (!IS_ALIGNED((unsigned long)b->p, BLOCK_ALIGN))
-		return reply_error(-EUCLEAN, "line %u: the block is misaligned", op->line);
-	b->usable = kalloc_usable_size(b->p);
+		return reply_error(-EUCLEAN,
+				   "line %u: the block is misaligned, %lu past a multiple of %u",
+				   op->line, (unsigned long)b->p % BLOCK_ALIGN, BLOCK_ALIGN);
 	if (b->usable < b->size)
 		return reply_error(-EUCLEAN, "line %u: asked for %u bytes and got %u",
 				   op->line, b->size, b->usable);
@@ -127,10 +193,7 @@ static int out_of_memory(const struct trace_op *op)
 {
 	struct kalloc_stats stats;
 
-	if (op->size > KALLOC_MAX_SIZE)
-		return reply_error(-ENOMEM, "line %u: %u bytes is more than the largest block, %lu",
-				   op->line, op->size, KALLOC_MAX_SIZE);
-	kalloc_arena_stats(replay.peer.arena, &stats);
+	replay.subject->stats(&stats);
 	return reply_error(-ENOMEM,
 			   "line %u: no memory for %u bytes: %llu live, %llu held, limit %llu",
 			   op->line, op->size, replay.live_bytes, stats.reserved_bytes,
@@ -143,26 +206,21 @@ static int play(const struct trace_op *op)
 	struct block *b = &replay.blocks[op->slot];
 	u32 kept = op->type == TRACE_FREE ? 0 : min(b->size, op->size);
 	int err = check_contents(op, b, kept, b->size);
+	void *p = b->p;
+	u32 usable = 0;
 	bool moved;
-	void *p;
 
+	err = err ?: replay.subject->call(op, &p, &usable);
 	if (err)
-		return err;
+		return err == -ENOMEM ? out_of_memory(op) : err;
+	remove_block(b);
 	if (op->type == TRACE_FREE) {
-		remove_block(b);
-		kalloc_free(b->p);
 		*b = (struct block){};
 		return 0;
 	}
 
-	if (op->type == TRACE_ALLOC)
-		p = kalloc(replay.peer.arena, op->size, REPLAY_GFP);
-	else
-		p = kalloc_realloc(replay.peer.arena, b->p, op->size, REPLAY_GFP);
-	if (!p)
-		return out_of_memory(op);
-	remove_block(b);
 	moved = p != b->p;
+	b->usable = usable;
 	b->p = p;
 	b->size = op->size;
 	b->line = b->line ?: op->line;
@@ -174,7 +232,7 @@ static int play(const struct trace_op *op)
 
 static int check_heap(const struct trace_op *op)
 {
-	if (kalloc_arena_check(replay.peer.arena))
+	if (replay.subject->check && replay.subject->check())
 		return reply_error(-EUCLEAN, "line %u: the heap checker failed", op->line);
 	return 0;
 }
@@ -183,7 +241,7 @@ static void reply_state(const char *end)
 {
 	struct kalloc_stats stats;
 
-	kalloc_arena_stats(replay.peer.arena, &stats);
+	replay.subject->stats(&stats);
 	reply_field("op", replay.pos);
 	reply_field("live_bytes", replay.live_bytes);
 	reply_field("reserved_bytes", stats.reserved_bytes);
@@ -207,7 +265,7 @@ static int play_until(u32 end)
 			replay.usable_at_peak = replay.usable_bytes;
 		if (replay.sample_every && (peak || !(replay.pos % replay.sample_every)))
 			reply_state("\n");
-		cond_resched();
+		replay.subject->pause();
 	}
 	return 0;
 }
@@ -217,12 +275,38 @@ static void reply_totals(void)
 	struct kalloc_stats stats;
 
 	reply_state("\t");
-	kalloc_arena_stats(replay.peer.arena, &stats);
+	replay.subject->stats(&stats);
 	reply_field("usable_at_peak_bytes", replay.usable_at_peak);
 	reply_field("splits", stats.splits);
 	reply_field("merges", stats.merges);
 	reply_field("searches", stats.searches);
 	reply_field("blocks_examined", stats.blocks_examined);
+}
+
+/*
+ * Where the live blocks lie, for an allocator that has no map file: lines of a start, the
+ * live bytes and the blocks. Neighbours share a line if the reply has no room for one each.
+ */
+static void reply_stretches(void)
+{
+	struct rb_node *node = rb_first(&replay.live);
+	struct kalloc_stats stats;
+
+	replay.subject->stats(&stats);
+	while (node) {
+		struct block *b = rb_entry(node, struct block, node);
+		void *start = b->p;
+		u32 blocks = 0;
+		u64 bytes = 0;
+
+		do {
+			bytes += b->size;
+			blocks++;
+			node = rb_next(node);
+			b = rb_entry_safe(node, struct block, node);
+		} while (b && b->p - start <= stats.peak_extent_bytes / MAX_STRETCHES);
+		reply("stretch=%lu %llu %u\n", (unsigned long)start, bytes, blocks);
+	}
 }
 
 /* Checks and frees the blocks that the trace leaves live. */
@@ -233,8 +317,10 @@ static int free_leftovers(void)
 
 	op.type = TRACE_FREE;
 	for (op.slot = 0; op.slot < replay.trace->nr_slots && !err; op.slot++) {
-		err = play(&op);
-		cond_resched();
+		struct block *b = &replay.blocks[op.slot];
+
+		err = replay.subject->fleeting ? check_contents(&op, b, 0, b->size) : play(&op);
+		replay.subject->pause();
 	}
 	return err ?: check_heap(&op);
 }
@@ -242,13 +328,8 @@ static int free_leftovers(void)
 /* Ends the replay that is under way, if there is one. */
 void replay_abandon(void)
 {
-	u32 slot;
-
-	/* Any other arena takes its blocks with it. */
-	if (replay.peer.arena == kalloc_default_arena())
-		for (slot = 0; slot < replay.trace->nr_slots; slot++)
-			kalloc_free(replay.blocks[slot].p);
-	peer_destroy(&replay.peer);
+	if (replay.subject)
+		replay.subject->stop();
 	kvfree(replay.blocks);
 	replay = (struct replay){};
 }
@@ -265,9 +346,11 @@ int resume_command(const struct args *args)
 		err = reply_error(-EINVAL, "stop= is 'peak' or a number of operations");
 	else
 		err = play_until(min(end, replay.trace->nr_ops));
+	if (!err && args->stop && replay.subject->fleeting)
+		reply_stretches();
 	if (!err)
 		reply_totals();
-	if (!err && args->stop)
+	if (!err && args->stop && !replay.subject->fleeting)
 		return 0;
 	err = err ?: free_leftovers();
 	replay_abandon();
@@ -283,11 +366,14 @@ int replay_command(const struct args *args)
 	if (replay.peer.kind != PEER_KALLOC || args->samples > MAX_SAMPLES)
 		return reply_error(-EINVAL, "replay is for kalloc, with at most %u samples",
 				   MAX_SAMPLES);
+	if (*args->file && (!IS_ENABLED(CONFIG_X86) || !args->limit))
+		return reply_error(-EINVAL, "file= needs limit=, and a kernel for QEMU");
+	replay.subject = IS_ENABLED(CONFIG_X86) && *args->file ? &lab_subject : &arena_subject;
 	replay.trace = args->trace;
 	if (args->samples)
 		replay.sample_every = DIV_ROUND_UP(args->trace->nr_ops, args->samples);
 	replay.blocks = kvcalloc(args->trace->nr_slots, sizeof(*replay.blocks), GFP_KERNEL);
-	err = replay.blocks ? peer_create(&replay.peer) : -ENOMEM;
+	err = replay.blocks ? replay.subject->start(args) : -ENOMEM;
 	if (!err)
 		return resume_command(args);
 	replay_abandon();

@@ -5,5 +5,6 @@
 measure() {
 	(($# == 1)) || { usage && exit 2; }
 	require python3:python3
+	[[ -z ${MM:-} ]] || require gcc:gcc binutils:addr2line libc6-dev
 	PYTHONPATH=$ROOT/bench exec "${PYTHON:-python3}" -B -m "measure.$1"
 }
