@@ -15,6 +15,7 @@ for driver in /drivers/*; do
 done
 dmesg -n 7
 
+[ -z "$GUEST_STALE_INT3" ] || [ -e /sys/module/stale_int3 ] || insmod /modules/stale-int3.ko
 for online in /sys/devices/system/cpu/cpu*/online; do
 	[ ! -e "$online" ] || echo 1 >"$online"
 done

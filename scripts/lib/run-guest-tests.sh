@@ -5,7 +5,7 @@
 . /tap.sh
 
 loaded() {
-	awk '/\(O/ { print $1 }' /proc/modules
+	awk '/\(O/ && !/permanent/ { print $1 }' /proc/modules
 }
 
 for test; do
