@@ -4,6 +4,7 @@
 # To the commands of kalloc_bench.ko it adds
 #   read FILE            show a file under kalloc's folder in debugfs
 #   write FILE TEXT      write to one
+#   locks                show the open arena's locks, if it lists them
 #   map ARGS             replay up to the peak and show the arena's map
 #   each POLICIES CMD    CMD for each of "all" or "a,b,...", after a line "\vPOLICY"
 
@@ -28,6 +29,7 @@ run() {
 	case $verb in
 	read) cat "kalloc/$1" ;;
 	write) echo "$2" >"kalloc/$1" ;;
+	locks) [ ! -e kalloc/arenas/open/locks ] || cat kalloc/arenas/open/locks ;;
 	map)
 		module replay stop=peak "$@" >/dev/null
 		[ ! -e kalloc/arenas/bench ] || cat kalloc/arenas/bench/map

@@ -135,6 +135,8 @@ static const struct {
 	{ "policies", policies_command },
 	{ "replay", replay_command },
 	{ "resume", resume_command },
+	{ "open", open_command },
+	{ "close", close_command },
 	{ "time", time_command },
 	{ "race", race_command },
 	{ "fit", fit_command },
@@ -152,7 +154,7 @@ static const struct {
 	WORD(file), WORD(peer), WORD(call), WORD(policy), WORD(flags), WORD(pattern), WORD(stop),
 	NUMBER(reserve), NUMBER(limit), NUMBER(align), NUMBER(blocks), NUMBER(size), NUMBER(ops),
 	NUMBER(passes), NUMBER(cold), NUMBER(threads), NUMBER(remote), NUMBER(worst),
-	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight), NUMBER(rounds),
+	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight), NUMBER(rounds), NUMBER(turn),
 };
 
 static int set_argument(struct args *args, const char *name, char *value)
@@ -254,6 +256,7 @@ static void __exit bench_exit(void)
 {
 	debugfs_remove(command_file);
 	replay_abandon();
+	close_command(NULL);
 	trace_release(&loaded);
 }
 module_exit(bench_exit);

@@ -29,6 +29,7 @@ struct args {
 	size_t rounds;
 	size_t cold;
 	size_t threads;
+	size_t turn;
 	size_t remote;
 	size_t worst;
 	size_t budget_ms;
@@ -53,6 +54,8 @@ ssize_t read_file(const char *path, size_t most, void **data);
 int replay_command(const struct args *args);
 int resume_command(const struct args *args);
 void replay_abandon(void);
+int open_command(const struct args *args);
+int close_command(const struct args *args);
 int time_command(const struct args *args);
 int race_command(const struct args *args);
 int fit_command(const struct args *args);

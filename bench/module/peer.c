@@ -116,7 +116,7 @@ int peer_describe(struct peer *peer, const char *name, const struct args *args,
 	}
 	if (args->flags && kalloc_parse_flags(args->flags, &peer->config.flags))
 		return reply_error(-EINVAL, "bad arena flags '%s'", args->flags);
-	if ((args->policy || args->flags) && !peer->config.reserve && !args->limit)
+	if ((args->policy || args->flags) && !peer_owns_arena(peer))
 		return reply_error(-EINVAL, "policy= and flags= need reserve= or limit=");
 	if (call == CALL_ALIGNED ? !is_power_of_2(args->align) : args->align)
 		return reply_error(-EINVAL, "align= is a power of two, and goes with call=aligned");
@@ -139,13 +139,40 @@ int peer_choose(struct peer *peer, const struct args *args, const struct trace *
 	return reply_error(err, "%s cannot do this job", args->peer);
 }
 
+/* Stands in for the default arena from an "open" command to the next "close". */
+static struct kalloc_arena *open_arena;
+
+int open_command(const struct args *args)
+{
+	struct kalloc_config config = { .reserve = args->reserve, .limit = args->limit };
+	struct kalloc_arena *arena = kalloc_arena_create(OPEN_ARENA_NAME, &config);
+
+	if (IS_ERR(arena))
+		return PTR_ERR(arena);
+	open_arena = arena;
+	return 0;
+}
+
+int close_command(const struct args *args)
+{
+	kalloc_arena_destroy(open_arena);
+	open_arena = NULL;
+	return 0;
+}
+
+/* Whether the arena is made for this peer alone, and so ends with it. */
+bool peer_owns_arena(const struct peer *peer)
+{
+	return peer->config.reserve || peer->config.limit;
+}
+
 static int create_arena(struct peer *peer)
 {
-	struct kalloc_arena *arena = kalloc_default_arena();
+	struct kalloc_arena *arena = open_arena ?: kalloc_default_arena();
 
-	if (peer->config.reserve || peer->config.limit)
+	if (peer_owns_arena(peer))
 		arena = kalloc_arena_create(BENCH_ARENA_NAME, &peer->config);
-	else
+	else if (!open_arena)
 		kalloc_arena_trim(arena);	/* so that no workload inherits another's pages */
 	if (IS_ERR(arena))
 		return PTR_ERR(arena);
@@ -214,7 +241,7 @@ int peer_create(struct peer *peer)
 /* Only an arena that peer_create() made may still have live blocks. */
 void peer_destroy(struct peer *peer)
 {
-	if (peer->arena && peer->arena != kalloc_default_arena())
+	if (peer_owns_arena(peer))
 		kalloc_arena_destroy(peer->arena);
 	mempool_destroy(peer->mempool);
 	kmem_cache_destroy(peer->cache);

@@ -8,8 +8,9 @@
 
 #include "command.h"
 
-/* The name in debugfs of the arenas that commands create. */
+/* The names in debugfs of the arenas that commands create. */
 #define BENCH_ARENA_NAME	"bench"
+#define OPEN_ARENA_NAME		"open"
 /* Blocks per call with CALL_BULK, and the size that CALL_CONSTANT compiles in. */
 #define BULK_BLOCKS		16
 #define CONSTANT_SIZE		64
@@ -76,6 +77,7 @@ const char *peer_name(const struct peer *peer);
 int peer_describe(struct peer *peer, const char *name, const struct args *args,
 		  const struct trace *trace);
 int peer_choose(struct peer *peer, const struct args *args, const struct trace *trace);
+bool peer_owns_arena(const struct peer *peer);
 int peer_create(struct peer *peer);
 void peer_destroy(struct peer *peer);
 

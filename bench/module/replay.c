@@ -88,7 +88,7 @@ static void arena_stop(void)
 	u32 slot;
 
 	/* Any other arena takes its blocks with it. */
-	if (replay.peer.arena == kalloc_default_arena())
+	if (replay.peer.arena && !peer_owns_arena(&replay.peer))
 		for (slot = 0; slot < replay.trace->nr_slots; slot++)
 			kalloc_free(replay.blocks[slot].p);
 	peer_destroy(&replay.peer);

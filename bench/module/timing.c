@@ -37,8 +37,8 @@ static void thread_work(struct work_struct *work)
 	th->err = player_run(&th->player, th->end);
 }
 
-/* Plays up to @end on all threads at once, thread i on CPU i + @shift. */
-static int run_phase(struct timing *t, u32 end, unsigned int shift)
+/* Plays up to @end on all threads, thread i on CPU i + @shift. */
+static int run_threads(struct timing *t, u32 end, unsigned int shift)
 {
 	struct thread *th;
 
@@ -46,6 +46,8 @@ static int run_phase(struct timing *t, u32 end, unsigned int shift)
 		th->end = end;
 		schedule_work_on(cpumask_nth((th - t->threads + shift) % num_online_cpus(),
 					     cpu_online_mask), &th->work);
+		if (t->args->turn)
+			flush_work(&th->work);
 	}
 	for (th = t->threads; th < t->threads_end; th++)
 		flush_work(&th->work);
@@ -59,6 +61,22 @@ static int run_phase(struct timing *t, u32 end, unsigned int shift)
 					   op->line, op->size);
 	}
 	return 0;
+}
+
+/*
+ * With turn=, the threads play that many calls each, one after another. An emulator's
+ * clock then counts no other CPU's instructions against a call.
+ */
+static int run_phase(struct timing *t, u32 end, unsigned int shift)
+{
+	u32 pos = t->threads->player.pos;
+	int err = 0;
+
+	while (pos < end && !err) {
+		pos += min_not_zero(t->args->turn, (size_t)(end - pos));
+		err = run_threads(t, pos, shift);
+	}
+	return err;
 }
 
 /* With remote=1, each run of frees moves to the next CPU. */

@@ -13,6 +13,7 @@ SUITES: dict[str, Callable[[Plan], Suite]] = {
     "lifecycle": instructions.lifecycle,
     "latency": instructions.latency,
     "locks": locks.locks,
+    "saturation": locks.saturation,
     "metadata": space.metadata,
     "fit": space.fit,
     "time": partial(clock.wall_time, 1),
