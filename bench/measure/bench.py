@@ -91,7 +91,8 @@ def format_result(result: Result, old: Optional[Result] = None) -> str:
         lines.append(cells)
     header = ["", *columns, *[result.score_name] * scored, "target", "",
               *["change", ""] * bool(old)]
-    return f"{result.title}\n{table(header, lines)}\n"
+    notes = "".join(f"  {row.name}: {row.note}\n" for row in result.rows if row.note)
+    return f"{result.title}\n{table(header, lines)}\n{notes}"
 
 
 def chosen_suites() -> list[str]:

@@ -105,12 +105,12 @@ class Guest:
     """Collects commands. After run(), the replies that ask() gave out are filled in."""
 
     def __init__(self, cpus: int = 1, icount: bool = True, memory: int = 1024 * MIB,
-                 kernel: str = "", init_on_alloc: bool = False) -> None:
+                 kernel: str = "", append: str = "") -> None:
         self.cpus = cpus
         self.icount = icount
         self.memory = memory
         self.kernel = kernel or setting("KERNEL")
-        self.init_on_alloc = init_on_alloc
+        self.append = append
         self.shown = 0.0
         self.machine = Reply("start")
         self.replies: list[Reply] = []
@@ -144,8 +144,8 @@ class Guest:
         return [GUEST, f"--kernel={self.kernel}",
                 f"--cpus={self.cpus}", f"--mem={memory // MIB}M",
                 f"--timeout={setting('TIMEOUT', '7200')}",
-                f"--append=init_on_alloc={self.init_on_alloc:d}",
-                "--append=sysctl.kernel.hung_task_timeout_secs=0",
+                "--append=init_on_alloc=0 sysctl.kernel.hung_task_timeout_secs=0",
+                f"--append={self.append}",
                 "--qemu=-global qemu64-x86_64-cpu.rdrand=on",  # see job.sh
                 *(["--icount"] if self.icount else []),
                 *(f"--file={path}" for path in [*scratch.iterdir(), *self.files]),

@@ -30,6 +30,12 @@ run() {
 	read) cat "kalloc/$1" ;;
 	write) echo "$2" >"kalloc/$1" ;;
 	locks) [ ! -e kalloc/arenas/open/locks ] || cat kalloc/arenas/open/locks ;;
+	hostile)
+		# A report of damage on the serial console would be the longest stretch of all.
+		dmesg -n 1
+		module hostile "$@"
+		dmesg -n 7
+		;;
 	map)
 		module replay stop=peak "$@" >/dev/null
 		[ ! -e kalloc/arenas/bench ] || cat kalloc/arenas/bench/map

@@ -16,6 +16,7 @@ class Row:
     score: Optional[float] = None
     at_least: Optional[float] = None
     at_most: Optional[float] = None
+    note: str = ""
 
     def has_target(self) -> bool:
         return self.at_least is not None or self.at_most is not None

@@ -16,8 +16,6 @@
 
 #include "command.h"
 
-#define MAX_PASSES	1000
-
 static DEFINE_MUTEX(command_lock);	/* held over a command, and over reading its reply */
 static struct dentry *command_file;
 static char reply_text[SZ_256K];
@@ -139,6 +137,9 @@ static const struct {
 	{ "close", close_command },
 	{ "time", time_command },
 	{ "race", race_command },
+	{ "hostile", hostile_command },
+	{ "watch", watch_command },
+	{ "age", age_command },
 	{ "fit", fit_command },
 	{ "lifecycle", lifecycle_command },
 };
@@ -155,6 +156,7 @@ static const struct {
 	NUMBER(reserve), NUMBER(limit), NUMBER(align), NUMBER(blocks), NUMBER(size), NUMBER(ops),
 	NUMBER(passes), NUMBER(cold), NUMBER(threads), NUMBER(remote), NUMBER(worst),
 	NUMBER(budget_ms), NUMBER(samples), NUMBER(tight), NUMBER(rounds), NUMBER(turn),
+	WORD(damage), NUMBER(alike), NUMBER(fill), NUMBER(thin), NUMBER(trim),
 };
 
 static int set_argument(struct args *args, const char *name, char *value)

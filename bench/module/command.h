@@ -3,8 +3,12 @@
 #ifndef _KALLOC_BENCH_COMMAND_H
 #define _KALLOC_BENCH_COMMAND_H
 
+#include <linux/prandom.h>
+
 #include "../../kalloc.h"
 #include "trace.h"
+
+#define MAX_PASSES	1000
 
 /* A command's NAME=VALUE words, which docs/benchmarks.md describes. */
 struct args {
@@ -24,6 +28,11 @@ struct args {
 	size_t blocks;
 	size_t size;
 	size_t ops;
+	size_t alike;
+	size_t fill;
+	size_t thin;
+	const char *damage;
+	size_t trim;
 	/* the method */
 	size_t passes;
 	size_t rounds;
@@ -46,6 +55,7 @@ static inline void reply_field(const char *name, u64 value)
 	reply("%s=%llu\t", name, value);
 }
 
+u32 random_size(struct rnd_state *rnd, u32 max, bool log);
 int with_workload(const struct args *args,
 		  int (*run)(const struct args *args, const struct trace *trace));
 bool is_handoff(const struct args *args);
@@ -58,6 +68,9 @@ int open_command(const struct args *args);
 int close_command(const struct args *args);
 int time_command(const struct args *args);
 int race_command(const struct args *args);
+int hostile_command(const struct args *args);
+int watch_command(const struct args *args);
+int age_command(const struct args *args);
 int fit_command(const struct args *args);
 int lifecycle_command(const struct args *args);
 

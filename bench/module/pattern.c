@@ -40,7 +40,7 @@ static void emit_round(struct trace *trace, const struct args *args, u32 steps)
 }
 
 /* From 1 to @max: each size alike, or with @log each of 1-8, 9-16, 17-32 and so on alike. */
-static u32 random_size(struct rnd_state *rnd, u32 max, bool log)
+u32 random_size(struct rnd_state *rnd, u32 max, bool log)
 {
 	u32 low = 0, high = max;
 

@@ -4,7 +4,7 @@
 from functools import partial
 from typing import Callable
 
-from . import clock, instructions, locks, space
+from . import ageing, clock, hostile, instructions, locks, space
 from .plan import Plan, Suite
 
 SUITES: dict[str, Callable[[Plan], Suite]] = {
@@ -12,10 +12,12 @@ SUITES: dict[str, Callable[[Plan], Suite]] = {
     "peers": instructions.peers,
     "lifecycle": instructions.lifecycle,
     "latency": instructions.latency,
+    "hostile": hostile.hostile,
     "locks": locks.locks,
     "saturation": locks.saturation,
     "metadata": space.metadata,
     "fit": space.fit,
+    "ageing": ageing.ageing,
     "time": partial(clock.wall_time, 1),
     "contention": partial(clock.wall_time, 2),
     **{name: partial(clock.real_time, setup) for name, setup in clock.SETUPS.items()},

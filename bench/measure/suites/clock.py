@@ -27,14 +27,14 @@ class Setup:
     kernel: str = "uml"
     cpus: int = 1
     tight: bool = False
-    init_on_alloc: bool = False
+    append: str = ""
 
 
 SETUPS = {
     "one-cpu": Setup("one CPU of an SMP kernel", 2.25, 1.4),
     "two-cpus": Setup("two CPUs in one arena", 2, 1.1, cpus=2),
     "tight": Setup("a fixed arena of 1.5 times the peak plus 64K", 1.6, 1, tight=True),
-    "init-on-alloc": Setup("with init_on_alloc=1", 1.75, 1.1, init_on_alloc=True),
+    "init-on-alloc": Setup("with init_on_alloc=1", 1.75, 1.1, append="init_on_alloc=1"),
     "uniprocessor": Setup("a uniprocessor kernel", 1.75, 1.1, kernel="uml-up"),
 }
 
@@ -61,8 +61,7 @@ def race_row(name: str, reply: Reply, at_least: float) -> Row:
 
 
 def real_time(setup: Setup, plan: Plan) -> Suite:
-    guest = plan.guest(setup.cpus, icount=False, kernel=setup.kernel,
-                       init_on_alloc=setup.init_on_alloc)
+    guest = plan.guest(setup.cpus, icount=False, kernel=setup.kernel, append=setup.append)
     workloads = {**bursts([1, 1500], [200], ops=PASS_OPS), **standard_churn(), **recorded_traces()}
     if setup.cpus == 2:
         workloads["handoff"] = HANDOFF

@@ -23,13 +23,12 @@ class Plan:
     """The guests that the chosen suites share, and the filter on row names."""
 
     wanted: re.Pattern[str]
-    guests: dict[tuple[int, bool, str, bool], Guest] = field(default_factory=dict)
+    guests: dict[tuple[int, bool, str, str], Guest] = field(default_factory=dict)
 
     def guest(self, cpus: int = 1, icount: bool = True, memory: int = 0, kernel: str = "",
-              init_on_alloc: bool = False) -> Guest:
-        guest = self.guests.setdefault(
-            (cpus, icount, kernel, init_on_alloc),
-            Guest(cpus, icount, kernel=kernel, init_on_alloc=init_on_alloc))
+              append: str = "") -> Guest:
+        guest = self.guests.setdefault((cpus, icount, kernel, append),
+                                       Guest(cpus, icount, kernel=kernel, append=append))
         guest.memory = max(guest.memory, memory)
         return guest
 
