@@ -26,6 +26,15 @@ equal 'only two CPUs hand blocks over' \
 	"$(bench FILTER=handoff)"
 equal 'a held-out trace can be left out' 'program-perl' \
 	"$(bench SUITE=one-cpu FILTER='perl|python' HELD_OUT=no | grep -o 'program-[a-z]*')"
+equal 'each peer is timed where it can do the job' \
+	"$(printf 'calls %s\n' 'plain 1x64: kalloc kmalloc kmalloc_nolock kmem_cache' \
+		'bulk of 16, 1x64: kalloc kmem_cache' 'large 1x20000: kalloc kmalloc kmem_cache')" \
+	"$(bench SUITE=calls FILTER='(plain|16,) 1x64$|1x20000')"
+equal 'a hostile history has a worst call and a longest stretch' \
+	'hostile overflow, 4M at 90%: call stretch' \
+	"$(bench SUITE=hostile FILTER='^overflow,' | head -n 1)"
+equal 'ageing sets kalloc beside kmalloc' 'ageing usual, at a spike: kalloc kmalloc' \
+	"$(bench SUITE=ageing FILTER=usual | head -n 1)"
 
 # The first release wrote this file. The comparison may well find a regression.
 bench SUITE=baseline,fit FILTER='^(1x24|kernel-modules)$' BASELINE=tests/bench/first-format.json \
