@@ -7,18 +7,30 @@ obj-$(CONFIG_KALLOC) += kalloc.o
 obj-$(CONFIG_KALLOC_KUNIT_TEST) += kunit/
 endif
 
-# Files that never touch an arena's pages.
-checked := arena chunk class debugfs debugfs-map events grow keys pagemap paths policy size stats
-# Files that read and write tags and links, which KASAN is told to keep everyone else from.
-unchecked := alloc buddy bump cache cache-set check debugfs-tables deferred failure fast-alloc \
-	     fast-free fast-realloc freelist guard heap heap-check helpers index-explicit \
-	     index-implicit index-pow2 index-segregated owners pool realloc rebuild run simple \
-	     slab walk
+# The layers, from the top. Each includes only those after it.
+api := alloc arena device events failure free grow names pending realloc stats trim worker
+debug := debugfs debugfs-map debugfs-tables guard owners size
+textbook := buddy bump common explicit implicit segregated simple tagged
+cache := cache depot drain loan
+slab := class run slab
+heap := check heap index inspect keys lock pool repair report walk
+pages := chunk pagemap region supply
 
-kalloc-y := entry.o $(patsubst %,src/%.o,$(checked) $(unchecked))
+# Outside a kernel tree there is no Kconfig, so make takes CONFIG_KALLOC_TEXTBOOK=n.
+ifneq ($(KBUILD_EXTMOD),)
+CONFIG_KALLOC_TEXTBOOK ?= y
+subdir-ccflags-$(CONFIG_KALLOC_TEXTBOOK) += -DCONFIG_KALLOC_TEXTBOOK=1
+endif
 
+objects = $(patsubst %,src/$(1)/%.o,$($(1)))
+kalloc-y := entry.o $(foreach layer,api debug cache slab heap pages,$(call objects,$(layer)))
+kalloc-$(CONFIG_KALLOC_TEXTBOOK) += $(call objects,textbook)
+
+# Most files read and write tags and links, which KASAN is told to keep everyone else from.
+checked := $(call objects,pages) $(patsubst %,src/%.o,api/events api/grow api/names api/stats \
+	debug/debugfs debug/debugfs-map debug/size heap/pool heap/report slab/class)
 KASAN_SANITIZE := n
-$(foreach file,$(checked),$(eval KASAN_SANITIZE_src/$(file).o := y))
+$(foreach file,$(checked),$(eval KASAN_SANITIZE_$(file) := y))
 
 ccflags-y += -I$(if $(KBUILD_EXTMOD),,$(if $(filter /%,$(src)),,$(srctree)/))$(src)
 ccflags-y += '-Dpr_fmt(fmt)="kalloc: " fmt'

@@ -2,16 +2,18 @@
 /* The module: its parameters, which set up the default arena, and its entry and exit. */
 #include <linux/module.h>
 
-#include "src/debugfs.h"
-#include "src/events.h"
-#include "src/size.h"
+#include "src/api/arena.h"
+#include "src/api/events.h"
+#include "src/debug/size.h"
+#include "src/heap/report.h"
 
 #define CREATE_TRACE_POINTS
-#include "src/trace.h"
+#include "src/debug/trace.h"
 
+#define DEFAULT_RESERVE	SZ_4M
 #define DEFAULT_LIMIT	SZ_64M
 
-static size_t reserve = SZ_4M, limit = DEFAULT_LIMIT;
+static size_t reserve = DEFAULT_RESERVE, limit = DEFAULT_LIMIT;
 static bool limit_given;
 static char *policy = "slab", *flags = "";
 
@@ -40,31 +42,42 @@ MODULE_PARM_DESC(policy, "its allocation policy (slab)");
 module_param(flags, charp, 0444);
 MODULE_PARM_DESC(flags, "its flags, such as track,debug (none)");
 
-static int __init kalloc_init(void)
+static int __init create_default_arena(void)
 {
-	struct kalloc_config config = { .reserve = reserve, .policy = policy };
+	struct kalloc_config config = {
+		.reserve = reserve,
+		.limit = limit_given ? limit : max(limit, reserve),
+		.policy = policy,
+	};
 	int err = kalloc_parse_flags(flags, &config.flags);
 
-	if (err)
-		return err;
-	if (config.flags & KALLOC_BIND_NODE) {
+	if (!err && config.flags & KALLOC_BIND_NODE) {
 		pr_err("flags: the default arena cannot be bound to a node\n");
-		return -EINVAL;
+		err = -EINVAL;
 	}
-	if (!limit_given)
-		limit = max(limit, reserve);
-	config.limit = limit;
+	err = err ?: kalloc_arenas_init(&config);
+	if (!err || IS_ENABLED(MODULE))
+		return err;
+
+	/* Built in, there is no load that could fail, and clients would come all the same. */
+	pr_warn("the parameters cannot be used, so the default arena has its default settings\n");
+	return kalloc_arenas_init(&(struct kalloc_config){ DEFAULT_RESERVE, DEFAULT_LIMIT });
+}
+
+static int __init kalloc_init(void)
+{
+	int err;
 
 	kalloc_keys_init();
 	kalloc_classes_init();
-	err = kalloc_pagemap_init(&kalloc_no_chunk);
+	err = kalloc_pagemap_init();
 	if (err)
 		return err;
 	err = kalloc_events_init();
 	if (err)
 		goto out_pagemap;
 	kalloc_debugfs_init();
-	err = kalloc_arenas_init(&config);
+	err = create_default_arena();
 	if (!err)
 		return 0;
 
@@ -80,6 +93,7 @@ static void __exit kalloc_exit(void)
 	kalloc_events_exit();
 	kalloc_arenas_exit();
 	kalloc_debugfs_exit();
+	kalloc_reports_exit();
 	kalloc_pagemap_exit();
 }
 

@@ -42,7 +42,10 @@ struct kalloc_arena;
 #define KALLOC_COPY_REALLOC	BIT(8)	/* "copy-realloc": never grow in place */
 #define KALLOC_SPLIT_FRONT	BIT(9)	/* "split-front": always cut from a block's front */
 #define KALLOC_EAGER_BREAK	BIT(10)	/* "eager-break": move the break by whole requests */
-#define KALLOC_ALL_FLAGS	GENMASK(10, 0)
+/* These say where an arena's memory comes from, and who pays for it. */
+#define KALLOC_VIRTUAL		BIT(11)	/* "virtual": any size; contiguous only virtually */
+#define KALLOC_ACCOUNT		BIT(12)	/* "account": charged to the creator's cgroup */
+#define KALLOC_ALL_FLAGS	GENMASK(12, 0)
 
 /**
  * struct kalloc_config - how to set up an arena
@@ -57,6 +60,12 @@ struct kalloc_arena;
  *	times with KALLOC_DEBUG or KALLOC_TRACK.
  * @flags: KALLOC_* arena flags
  * @node: the NUMA node, read only with KALLOC_BIND_NODE
+ * @min_free: the worker grows the arena to keep this much free for calls that
+ *	cannot block; 0: an eighth of the arena, and at most 4 MiB
+ * @reclaim: optional. At the limit, a call that may block calls this with no lock
+ *	held and tries again, until it returns 0. It is told how many bytes are
+ *	wanted, frees what it can, and returns how many bytes that was.
+ * @data: passed to @reclaim
  *
  * @reserve and @limit are rounded up to whole pages.
  */
@@ -68,6 +77,9 @@ struct kalloc_config {
 	unsigned int align;
 	unsigned int flags;
 	int node;
+	size_t min_free;
+	size_t (*reclaim)(struct kalloc_arena *arena, size_t bytes, void *data);
+	void *data;
 };
 
 /**
@@ -149,6 +161,40 @@ struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_c
  */
 struct kalloc_arena *devm_kalloc_arena_create(struct device *dev, const char *name,
 					      const struct kalloc_config *config);
+
+/**
+ * kalloc_arena_create_in() - create an arena in memory that stays the caller's
+ * @name: as for kalloc_arena_create()
+ * @config: as for kalloc_arena_create(), with a reserve and a limit of 0; or NULL
+ * @base: page-aligned normal memory, which needs no struct page
+ * @size: its size, in whole pages
+ *
+ * Context: may sleep.
+ * Return: as for kalloc_arena_create(); -EBUSY if the memory is in an arena already.
+ */
+struct kalloc_arena *kalloc_arena_create_in(const char *name, const struct kalloc_config *config,
+					    void *base, size_t size);
+
+/**
+ * dmam_kalloc_arena_create() - create an arena of coherent DMA memory for a device
+ * @dev: the device. The arena is destroyed when it is unbound.
+ * @name: as for kalloc_arena_create()
+ * @config: as for kalloc_arena_create()
+ *
+ * Context: may sleep.
+ * Return: as for kalloc_arena_create().
+ */
+struct kalloc_arena *dmam_kalloc_arena_create(struct device *dev, const char *name,
+					      const struct kalloc_config *config);
+
+/**
+ * kalloc_dma_addr() - the address at which a device reaches a block
+ * @p: a block of an arena from dmam_kalloc_arena_create(), or a byte inside one
+ *
+ * Context: any.
+ * Return: the bus address, or DMA_MAPPING_ERROR for any other pointer.
+ */
+dma_addr_t kalloc_dma_addr(const void *p);
 
 /**
  * kalloc_arena_destroy() - give back all of an arena's pages, live blocks too
@@ -265,11 +311,6 @@ const char *kalloc_policy_name(unsigned int i);
  */
 int kalloc_parse_flags(const char *names, unsigned int *flags);
 
-/* Only for kalloc(). */
-void *__kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
-void *__kalloc_plain(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
-void *__kalloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
-
 /**
  * kalloc() - allocate a block
  * @arena: from where
@@ -288,15 +329,21 @@ void *__kalloc_zeroed(struct kalloc_arena *arena, size_t size, gfp_t gfp) __allo
  * the index is being rebuilt after damage or a change of policy.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
  */
-static __always_inline __alloc_size(2) void *kalloc(struct kalloc_arena *arena, size_t size,
-						    gfp_t gfp)
-{
-	if (!__builtin_constant_p(gfp) || gfp & (__GFP_NOFAIL | GFP_ZONEMASK))
-		return __kalloc(arena, size, gfp);
-	if (gfp & __GFP_ZERO)
-		return __kalloc_zeroed(arena, size, gfp);
-	return __kalloc_plain(arena, size, gfp);
-}
+void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
+
+/**
+ * kalloc_wait() - allocate a block, and if the arena is full wait for a free
+ * @arena: from where
+ * @size: as for kalloc()
+ * @gfp: as for kalloc(); it must allow blocking
+ * @timeout: in jiffies, or MAX_SCHEDULE_TIMEOUT
+ *
+ * Waiters are served in the order in which they came.
+ *
+ * Context: may sleep.
+ * Return: as for kalloc(). NULL after @timeout, or at once if no free could ever help.
+ */
+void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout) __alloc_size(2);
 
 /**
  * kalloc_aligned() - allocate a block at a multiple of an alignment
@@ -326,6 +373,22 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
  */
 void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
 	__realloc_size(3);
+
+/**
+ * kalloc_realloc_aligned() - change a block's size, and have it aligned afterwards
+ * @arena: the block's arena
+ * @p: as for kalloc_realloc()
+ * @size: as for kalloc_realloc()
+ * @align: as for kalloc_aligned()
+ * @gfp: as for kalloc_realloc()
+ *
+ * A block that lacks the alignment has to move, so then even shrinking can fail.
+ *
+ * Context: as for kalloc().
+ * Return: as for kalloc_realloc().
+ */
+void *kalloc_realloc_aligned(struct kalloc_arena *arena, const void *p, size_t size, size_t align,
+			     gfp_t gfp) __realloc_size(3);
 
 /**
  * kalloc_free() - free a block of any arena

@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/shrinker.h>
 #include <linux/version.h>
+#include <linux/workqueue.h>
 
 typedef unsigned long (*kalloc_shrink_t)(struct shrinker *, struct shrink_control *);
 
@@ -33,6 +34,13 @@ static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc
 }
 
 #define shrinker_free unregister_shrinker
+#endif
+
+/* Its workers keep off isolated CPUs, and do not wait behind a busy real-time task. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
+#define kalloc_unbound_wq	system_dfl_wq
+#else
+#define kalloc_unbound_wq	system_unbound_wq
 #endif
 
 /* For the samples and the tests. */

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The calls that allocate, and one attempt to find a block in the arena as it is. */
+#include <linux/export.h>
+#include <linux/topology.h>
+
+#include "../cache/loan.h"
+#include "alloc.h"
+#include "failure.h"
+#include "free.h"
+#include "grow.h"
+#include "worker.h"
+
+void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
+{
+	return allocate(arena, size, 1, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc);
+
+void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp)
+{
+	if (unlikely(!align_is_valid(align))) {
+		kalloc_admit(arena, size, align, gfp, _RET_IP_);
+		return NULL;
+	}
+	return allocate(arena, size, align, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc_aligned);
+
+size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n, void **blocks)
+{
+	unsigned long class;
+	size_t done = 0, end;
+
+	might_grow(gfp);
+	while (done < n) {
+		if (tries_cache(arena, size, 1, gfp, &class) && !trace_kalloc_alloc_enabled()) {
+			end = done + take_cached(arena, class, 1, n - done, blocks + done);
+			for (; done < end && (wants_zeroes(gfp) || SLOT_GAP); done++)
+				prepare((struct kalloc_grant){ blocks[done], class_size(class) }, size,
+					0, gfp);
+			done = end;
+			if (done == n)
+				break;
+		}
+		blocks[done] = kalloc_alloc_slowly(arena, size, 1, gfp, _RET_IP_);
+		if (unlikely(!blocks[done])) {
+			while (done)
+				kalloc_free_slowly(blocks[--done], _RET_IP_);
+			return 0;
+		}
+		done++;
+	}
+	return n;
+}
+EXPORT_SYMBOL_GPL(kalloc_bulk);
+
+size_t kalloc_size_roundup(struct kalloc_arena *arena, size_t size)
+{
+	if (!size || size > KALLOC_MAX_SIZE)
+		return size;
+	return min_t(size_t, arena_round(arena, size) - arena->guard_bytes, KALLOC_MAX_SIZE);
+}
+EXPORT_SYMBOL_GPL(kalloc_size_roundup);
+
+static __always_inline struct kalloc_grant take_from(struct kalloc_request *req,
+						     struct kalloc_heap *heap, bool larger)
+{
+	struct kalloc_grant grant;
+
+	if (req->call.patient)
+		req->call.effort = 2 * CALL_EFFORT;
+	if (unlikely(!kalloc_heap_lock(heap, &req->call)))
+		return NO_GRANT;
+	if (larger)
+		grant = kalloc_slab_alloc_larger(heap, req->size, req->align);
+	else if (is_slab(heap->pool))
+		grant = kalloc_slab_alloc(heap, req->size, req->align);
+	else
+		grant = heap->pool->ops->alloc(heap, req->size, req->align);
+	heap->allocs += !!grant.p;
+	kalloc_heap_unlock(heap);
+	return grant;
+}
+
+/* Try each heap but @tried that looks as if it could serve, while the call's effort lasts. */
+static noinline struct kalloc_grant take_from_any(struct kalloc_request *req,
+						  struct kalloc_heap *tried, bool larger)
+{
+	struct kalloc_pool *pool = &req->arena->pool;
+	struct kalloc_grant grant = NO_GRANT;
+	struct kalloc_heap *heap;
+	unsigned int i, n = 0;
+
+	for_each_heap(heap, i, pool) {
+		req->call.effort -= EFFORT_SLOT;
+		if (heap == tried || !kalloc_slab_may_serve(heap, req->size, larger))
+			continue;
+		if (n++ && !req->call.patient && req->call.effort <= 0)
+			break;
+		grant = take_from(req, heap, larger);
+		if (grant.p)
+			break;
+	}
+	return grant;
+}
+
+/* Change the live block @p to the request's size in place. */
+struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p)
+{
+	struct kalloc_pool *pool = &req->arena->pool;
+	struct kalloc_grant grant = NO_GRANT;
+	struct kalloc_frame *frame;
+	struct kalloc_heap *heap;
+
+	if (!pool->ops->resize || pool->flags & KALLOC_COPY_REALLOC)
+		return NO_GRANT;
+	frame = frame_of_live(p);
+	heap = heap_of(frame->chunk, p);
+	if (!frame->class && kalloc_heap_lock(heap, &req->call)) {
+		grant = pool->ops->resize(heap, frame->chunk, p, req->size, req->align);
+		kalloc_heap_unlock(heap);
+	}
+	return grant;
+}
+
+static __always_inline struct kalloc_grant take_new(struct kalloc_request *req)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_pool *pool = &arena->pool;
+	struct kalloc_grant grant = { .size = req->size };
+	struct kalloc_heap *near;
+
+	if (arena->caches.cpu && req->size <= CLASS_MAX) {
+		grant.p = kalloc_cache_alloc(&arena->caches, class_of(req->size), req->align,
+					     &req->call);
+		if (likely(grant.p))
+			return grant;
+	}
+	near = pool->heaps[pool_node(pool, numa_mem_id())];
+	if (!is_slab(pool))
+		return take_from(req, near, false);
+	grant = kalloc_slab_may_serve(near, req->size, false) ? take_from(req, near, false) : NO_GRANT;
+	return grant.p ? grant : take_from_any(req, near, false);
+}
+
+/* One attempt. A block that can be resized needs no copy, so that comes first. */
+struct kalloc_grant kalloc_take(struct kalloc_request *req)
+{
+	struct kalloc_grant grant = req->old ? kalloc_resize(req, req->old) : NO_GRANT;
+
+	req->resized = grant.p;
+	return grant.p ? grant : take_new(req);
+}
+
+/* Nothing of the request's own size is left, but a block of a larger class may be. */
+struct kalloc_grant kalloc_take_larger(struct kalloc_request *req)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_grant grant = NO_GRANT;
+
+	if (!is_slab(&arena->pool) || req->size > CLASS_MAX)
+		return NO_GRANT;
+	if (arena->caches.cpu)
+		grant = kalloc_cache_alloc_larger(&arena->caches, req->size, req->align);
+	return grant.p ? grant : take_from_any(req, NULL, true);
+}
+
+/* Returns a block, or nothing once the failure has been counted and reported. */
+struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
+{
+	struct kalloc_grant grant = kalloc_take(req);
+
+	if (unlikely(!grant.p))
+		grant = kalloc_try_harder(req);
+	kalloc_plan_ahead(req, grant.p);
+	return grant;
+}
+
+noinline void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
+				   unsigned long caller)
+{
+	struct kalloc_request req;
+	struct kalloc_grant block;
+
+	if (unlikely(!size))
+		return ZERO_SIZE_PTR;
+	if (!admit(arena, size, align, gfp, caller))
+		return NULL;
+	req = make_request(arena, size, align, gfp, caller);
+	block = kalloc_find_block(&req);
+	if (unlikely(!block.p))
+		return NULL;
+	hand_over(arena, block, size, 0, gfp, caller);
+	trace_kalloc_alloc(arena->pool.name, caller, block.p, size);
+	return block.p;
+}

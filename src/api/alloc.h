@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The way of every allocation: the cache, then the heaps, then whatever is left to try. */
+#ifndef _KALLOC_ALLOC_H
+#define _KALLOC_ALLOC_H
+
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+
+#include "../debug/trace.h"
+#include "arena.h"
+
+/* Flags that an arena cannot honour. */
+#define GFP_REFUSED	(__GFP_NOFAIL | GFP_ZONEMASK)
+
+/**
+ * struct kalloc_request - an allocation that the cache could not serve at once
+ * @arena: from where
+ * @asked: the size that the caller gave
+ * @size: the usable size that the block needs
+ * @align: at least the arena's
+ * @gfp: the caller's
+ * @call: the caller, and the effort that is left
+ * @old: a block that may be resized instead, or NULL
+ * @resized: the result is @old, in place or moved down
+ */
+struct kalloc_request {
+	struct kalloc_arena *arena;
+	size_t asked;
+	u32 size, align;
+	gfp_t gfp;
+	struct kalloc_call call;
+	void *old;
+	bool resized;
+};
+
+void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
+			  unsigned long caller);
+struct kalloc_grant kalloc_take(struct kalloc_request *req);
+struct kalloc_grant kalloc_take_larger(struct kalloc_request *req);
+struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p);
+struct kalloc_grant kalloc_find_block(struct kalloc_request *req);
+
+static inline bool align_is_valid(size_t align)
+{
+	return is_power_of_2(align) && align < CHUNK_MAX;
+}
+
+/* Most calls never sleep, so say at once that this one may. It costs nothing unless debugging. */
+static __always_inline void might_grow(gfp_t gfp)
+{
+	if (IS_ENABLED(CONFIG_DEBUG_ATOMIC_SLEEP))
+		might_alloc(gfp);
+}
+
+static __always_inline struct kalloc_request make_request(struct kalloc_arena *arena, size_t size,
+							  u32 align, gfp_t gfp, unsigned long caller)
+{
+	struct kalloc_request req = {
+		.arena = arena,
+		.asked = size,
+		.align = max(align, arena->pool.align),
+		.gfp = gfp,
+		.call = { caller, CALL_EFFORT, gfpflags_allow_blocking(gfp) },
+	};
+
+	if (align > arena->pool.align && is_slab(&arena->pool))
+		size = slab_pad(size + arena->guard_bytes, align) - arena->guard_bytes;
+	req.size = arena_round(arena, size);
+	return req;
+}
+
+/*
+ * Under init_on_free, kmalloc's new blocks are all zero. kalloc writes links and tags into
+ * freed memory, so it has to zero them again.
+ */
+static __always_inline bool wants_zeroes(gfp_t gfp)
+{
+	return want_init_on_alloc(gfp) || want_init_on_free();
+}
+
+/*
+ * Make a block ready for a caller who asked for @size, of which the first @kept
+ * bytes are the caller's already. Zeroing goes on to the end of the block, so
+ * that a later realloc finds zeroes there.
+ */
+static __always_inline void *prepare(struct kalloc_grant block, size_t size, size_t kept, gfp_t gfp)
+{
+	if (wants_zeroes(gfp)) {
+		sanitizer_open(block.p, block.size);
+		block.p = memset(block.p + kept, 0, block.size - kept) - kept;
+	}
+	sanitizer_alloc(block.p, size, block.size);
+	return block.p;
+}
+
+/* The same for a block of any arena. One with a guard has no caches, so only this meets it. */
+static __always_inline void *hand_over(struct kalloc_arena *arena, struct kalloc_grant block,
+				       size_t size, size_t kept, gfp_t gfp, unsigned long caller)
+{
+	prepare(block, size, kept, gfp);
+	if (unlikely(arena->guard))
+		kalloc_guard_stamp(arena->guard, block.p, block.size, size, caller);
+	return block.p;
+}
+
+/* Whether a request looks in the cache first, and if so for which class. */
+static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t size, size_t align,
+					gfp_t gfp, unsigned long *class)
+{
+	if (unlikely(size - 1 >= READ_ONCE(arena->cached_max) || gfp & GFP_REFUSED))
+		return false;
+	if (align > 1)
+		size = slab_pad(size, align);
+	*class = class_of(((size - 1) | (arena->pool.align - 1)) + 1);
+	return true;
+}
+
+/* Up to @n blocks that this CPU's cache has ready. Returns how many. */
+static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned long class,
+					  size_t align, size_t n, void **blocks)
+{
+	struct kalloc_cache *cache;
+	size_t got = 0;
+
+	preempt_disable();
+	cache = cache_enter(arena->caches.cpu);
+	if (likely(cache)) {
+		while (got < n && likely(cache_pop(cache, class, align, &blocks[got])))
+			got++;
+		cache_leave(cache);
+	}
+	preempt_enable();
+	return got;
+}
+
+/* Every allocation starts here. An @align of 1 stands for the arena's own. */
+static __always_inline void *allocate(struct kalloc_arena *arena, size_t size, size_t align,
+				      gfp_t gfp, unsigned long caller)
+{
+	unsigned long class;
+	void *p;
+
+	might_grow(gfp);
+	if (tries_cache(arena, size, align, gfp, &class) &&
+	    !trace_kalloc_alloc_enabled() && likely(take_cached(arena, class, align, 1, &p)))
+		return prepare((struct kalloc_grant){ p, class_size(class) }, size, 0, gfp);
+	return kalloc_alloc_slowly(arena, size, align, gfp, caller);
+}
+
+#endif /* _KALLOC_ALLOC_H */

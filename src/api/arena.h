@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An arena: a pool, the caches in front of it, and the supply of pages behind it. */
+#ifndef _KALLOC_ARENA_H
+#define _KALLOC_ARENA_H
+
+#include <linux/list.h>
+#include <linux/workqueue.h>
+
+#include "../cache/cache.h"
+#include "../debug/debugfs.h"
+#include "../debug/guard.h"
+#include "../pages/supply.h"
+
+/**
+ * struct kalloc_arena - one arena
+ * @cached_max: requests up to this size look in the cache first; 0 if none does
+ * @guard: what KALLOC_DEBUG and KALLOC_TRACK need; NULL without them
+ * @guard_bytes: what that adds to each block
+ * @used_rcu: kalloc_free_rcu() has been called on a block
+ * @dying: the worker is not to be woken any more
+ * @reserve: the bytes that it always holds
+ * @reserve_held: the bytes in the reserve's chunks, which is less only during a trade
+ * @smallest_reserve_chunk: lets a trade know when it is hopeless
+ * @caches: the per-CPU caches
+ * @pool: the chunks and their heaps
+ * @supply: where the chunks come from
+ * @put_off: the last free that found its heap's lock busy
+ * @taken_up: the next of those frees to be carried out
+ * @finishing: someone is carrying those frees out
+ * @chunk_wanted: the size of chunk that the worker is asked for
+ * @node_wanted: the NUMA node that it should come from
+ * @spare_wanted: the size of block that the spare heap should be stocked for
+ * @failures: calls that returned NULL
+ * @busy_failures: those that were turned away from a lock
+ * @failure_limit: of the log lines about them
+ * @faults: the failures that are to be injected
+ * @view: its folder in debugfs
+ * @work: the worker
+ * @link: in kalloc_arenas
+ * @rcu: a stray free may still be looking at it when it goes
+ */
+struct kalloc_arena {
+	size_t cached_max;
+	struct kalloc_guard *guard;
+	u32 guard_bytes;
+	bool used_rcu, dying;
+	size_t reserve, reserve_held, smallest_reserve_chunk;
+	struct kalloc_caches caches;
+	struct kalloc_pool pool;
+	struct kalloc_supply supply;
+
+	void *put_off, *taken_up;
+	unsigned long finishing;
+	atomic_t chunk_wanted, spare_wanted;
+	int node_wanted;
+	atomic64_t failures, busy_failures;
+	struct ratelimit_state failure_limit;
+	struct kalloc_faults faults;
+	struct kalloc_view view;
+	struct work_struct work;
+	struct list_head link;
+	struct rcu_head rcu;
+};
+
+/* All arenas, the default one first. Nothing is allocated under the mutex; grow.c says why. */
+extern struct list_head kalloc_arenas;
+extern struct mutex kalloc_arenas_mutex;
+
+static inline struct kalloc_arena *arena_of(struct kalloc_pool *pool)
+{
+	return container_of(pool, struct kalloc_arena, pool);
+}
+
+/* The usable size to ask the pool for. @size is 1 to KALLOC_MAX_SIZE. */
+static __always_inline u32 arena_round(const struct kalloc_arena *arena, u32 size)
+{
+	const struct kalloc_pool *pool = &arena->pool;
+
+	size += arena->guard_bytes;
+	return is_slab(pool) ? slab_round(pool, size) : pool->ops->round(pool, size);
+}
+
+const struct kalloc_policy *kalloc_policy_find(const char *name);
+u32 kalloc_largest_free(struct kalloc_arena *arena, unsigned int nr_heaps);
+
+int kalloc_arenas_init(const struct kalloc_config *default_config);
+void kalloc_arenas_exit(void);
+
+#endif /* _KALLOC_ARENA_H */

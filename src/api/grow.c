@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * No lock of kalloc's is ever held across an allocation: a grower gets its pages
+ * first, and only then asks whether they are still within the limit. So a NOFS or
+ * NOIO caller never waits behind another's reclaim, and reclaim can enter the
+ * shrinker from anywhere.
+ */
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+
+#include "../debug/trace.h"
+#include "grow.h"
+#include "trim.h"
+
+#define MIN_STEP	SZ_64K
+
+/* The smallest chunk that serves a request. It may be above CHUNK_MAX. */
+size_t kalloc_chunk_need(const struct kalloc_arena *arena, u32 size, u32 align)
+{
+	return PAGE_ALIGN(arena->pool.ops->chunk_for(&arena->pool, size, align));
+}
+
+/*
+ * With @trades, the chunk takes the place of as many free pages of the reserve. Returns 0,
+ * -EDQUOT if the limit does not allow the chunk, -ENOMEM, or the rows that @spare needs.
+ */
+static long try_install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, bool trades,
+			struct kalloc_table **spare)
+{
+	struct kalloc_pool *pool = &arena->pool;
+	long ret;
+
+	ret = kalloc_chunks_find_refs(&pool->chunks, chunk, spare);
+	if (ret)
+		return ret;
+	if (trades && !kalloc_trade_away(arena, chunk->size))
+		return -EDQUOT;
+	/* What a trade adds is part of the reserve, which a lowered limit does not bar. */
+	if (chunk->size > (chunk->reserve ? arena->reserve - arena->reserve_held :
+					    chunks_headroom(&pool->chunks)))
+		return -EDQUOT;
+	kalloc_chunks_add(&pool->chunks, chunk);
+	kalloc_pool_add_chunk(pool, chunk);
+	if (chunk->reserve) {
+		WRITE_ONCE(arena->reserve_held, arena->reserve_held + chunk->size);
+		WRITE_ONCE(arena->smallest_reserve_chunk,
+			   min_not_zero(arena->smallest_reserve_chunk, (size_t)chunk->size));
+	}
+	trace_kalloc_grow(pool->name, chunk->size, pool->chunks.held);
+	return 0;
+}
+
+static int install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, bool trades, gfp_t gfp)
+{
+	struct kalloc_table *spare = NULL;
+	long ret;
+
+	do {
+		mutex_lock(&arena->pool.mutex);
+		ret = try_install(arena, chunk, trades, &spare);
+		mutex_unlock(&arena->pool.mutex);
+		kvfree(spare);
+		spare = ret > 0 ? kalloc_table_create(ret, gfp) : NULL;
+	} while (spare);
+	return ret > 0 ? -ENOMEM : ret;
+}
+
+static struct kalloc_chunk *new_chunk(struct kalloc_arena *arena, const struct kalloc_order *order)
+{
+	struct kalloc_chunk *chunk;
+	size_t size;
+	void *base;
+	int node;
+
+	base = kalloc_supply_take(&arena->supply, order, &size, &node);
+	if (!base)
+		return NULL;
+	chunk = kalloc_chunk_create(base, size, order->gfp & ~__GFP_ACCOUNT);
+	if (IS_ERR(chunk)) {
+		kalloc_supply_give(&arena->supply, base, base + size);
+		return NULL;
+	}
+	chunk->cache = arena->caches.cpu;
+	chunk->node = pool_node(&arena->pool, node);
+	chunk->reserve = order->reserve;
+	return chunk;
+}
+
+static void discard_chunk(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
+{
+	void *start = chunk->base, *end = chunk_limit(chunk);
+
+	kalloc_chunk_discard(chunk);
+	kalloc_supply_give(&arena->supply, start, end);
+}
+
+/* Returns the size added, -ENOMEM, or -EDQUOT if the limit no longer allows it. */
+static long add_chunk(struct kalloc_arena *arena, const struct kalloc_order *order, bool trades)
+{
+	struct kalloc_chunk *chunk = new_chunk(arena, order);
+	long size, err;
+
+	if (!chunk)
+		return -ENOMEM;
+	size = chunk->size;
+	err = install(arena, chunk, trades, order->gfp & ~__GFP_ACCOUNT);
+	if (err)
+		discard_chunk(arena, chunk);
+	return err ?: size;
+}
+
+/* Take what the reserve lacks, in as few chunks as can be had, the first of at least @first. */
+int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
+{
+	struct kalloc_order order = {
+		.need = first,
+		.gfp = kalloc_gfp_for_growth(gfp),
+		.node = NUMA_NO_NODE,
+		.reserve = true,
+	};
+	size_t most = CHUNK_MAX, left = arena->reserve - READ_ONCE(arena->reserve_held);
+
+	if (left >> PAGE_SHIFT > totalram_pages())
+		return -ENOMEM;
+	while (left) {
+		long size;
+
+		order.want = min(left, most);
+		size = add_chunk(arena, &order, false);
+		if (size < 0 || fatal_signal_pending(current))
+			return -ENOMEM;
+		most = size;
+		left -= size;
+		order.need = PAGE_SIZE;
+		cond_resched();
+	}
+	return 0;
+}
+
+/*
+ * Add a chunk of at least @need bytes, and about a quarter of the arena if that
+ * is more. Returns 0 if it is worth looking for a block again, -ENOSPC if the
+ * limit is in the way, or -ENOMEM.
+ */
+int kalloc_grow(struct kalloc_arena *arena, size_t need, gfp_t gfp, int node)
+{
+	size_t step = max3(need, READ_ONCE(arena->pool.chunks.held) / GROWTH_SHARE, (size_t)MIN_STEP);
+	size_t room = arena_headroom(arena);
+	struct kalloc_order order = {
+		.want = min_t(size_t, roundup_pow_of_two(step), room),
+		.need = need,
+		.gfp = kalloc_gfp_for_growth(gfp),
+		.node = node,
+	};
+
+	if (need > room)
+		return -ENOSPC;
+	return add_chunk(arena, &order, false) == -ENOMEM ? -ENOMEM : 0;
+}
+
+/*
+ * A reserve that was taken on a fragmented machine is in small chunks. Swap free pages
+ * of those for one chunk of @need bytes. Returns as kalloc_grow() does.
+ */
+int kalloc_trade_reserve(struct kalloc_arena *arena, size_t need, gfp_t gfp)
+{
+	struct kalloc_order order = {
+		.want = need,
+		.need = need,
+		.gfp = kalloc_gfp_for_growth(gfp & ~__GFP_ACCOUNT),
+		.node = NUMA_NO_NODE,
+		.reserve = true,
+	};
+	bool possible;
+	long size;
+
+	if (need > min_t(size_t, arena->reserve, CHUNK_MAX) ||
+	    need <= READ_ONCE(arena->smallest_reserve_chunk))
+		return -ENOSPC;
+	mutex_lock(&arena->pool.mutex);
+	possible = kalloc_can_trade(arena, need);
+	mutex_unlock(&arena->pool.mutex);
+	if (!possible)
+		return -ENOSPC;
+	size = add_chunk(arena, &order, true);
+	/* Callers may have taken some of the free pages after others had gone. */
+	if (size == -EDQUOT)
+		kalloc_take_reserve(arena, PAGE_SIZE, order.gfp);
+	return size == -ENOMEM ? size : 0;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Changing a block's size: within what it has, in place, or by moving it. */
+#include <linux/export.h>
+
+#include "../heap/report.h"
+#include "alloc.h"
+#include "failure.h"
+#include "free.h"
+
+/* A tail up to this size is not worth a lock. */
+#define SHORT_TAIL	256
+
+/* A block that grows by small steps is mostly within the extra that its last growth gave it. */
+static __always_inline bool keeps_its_tail(const struct kalloc_arena *arena, u32 usable, u32 size)
+{
+	u32 tail = usable - size;
+
+	return (usable >= FRAME_BYTES && tail <= usable / REALLOC_SHARE) ||
+	       (arena->caches.cpu && tail < SHORT_TAIL);
+}
+
+/* The block @old moves to @block. Its first @kept bytes go with it. */
+static __always_inline void *move(struct kalloc_arena *arena, const struct kalloc_live *old,
+				  struct kalloc_grant block, size_t size, size_t kept, gfp_t gfp,
+				  struct kalloc_call *call)
+{
+	bool cached = false;
+
+	sanitizer_open(old->entry.p, kept);
+	sanitizer_open(block.p, kept);
+	memcpy(block.p, old->entry.p, kept);
+	hand_over(arena, block, size, kept, gfp, call->caller);
+	trace_kalloc_realloc(arena->pool.name, call->caller, old->entry.p, block.p, size);
+	if (arena->caches.cpu && is_class(old->state) && !want_init_on_free()) {
+		preempt_disable();
+		cached = put_cached(old->frame, old->chunk, old->state, old->entry);
+		preempt_enable();
+	}
+	if (!cached)
+		kalloc_put(old, call);
+	return block.p;
+}
+
+/* What a block gives back is dealt with first: once it is resized, another CPU may have it. */
+static struct kalloc_grant shrink(struct kalloc_request *req, struct kalloc_grant block)
+{
+	struct kalloc_grant smaller;
+
+	if (block.size <= req->size)
+		return block;
+	sanitizer_open(block.p, block.size);
+	if (want_init_on_free())
+		memset(block.p + req->asked, 0, block.size - req->asked);
+	sanitizer_free(block.p, block.size);
+	smaller = kalloc_resize(req, block.p);
+	return smaller.p ? smaller : block;
+}
+
+/* @held is how many of the block's bytes may be the caller's. */
+static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live *old, size_t size,
+				  size_t align, size_t held, gfp_t gfp, unsigned long caller)
+{
+	bool aligned = IS_ALIGNED((unsigned long)old->entry.p, align);
+	bool grows = !aligned || size > old->usable - arena->guard_bytes;
+	struct kalloc_grant block = { old->entry.p, old->usable }, other = NO_GRANT;
+	size_t kept = min(held, size);
+	struct kalloc_request req;
+	void *p = old->entry.p;
+
+	if (grows && !admit(arena, size, align, gfp, caller))
+		return NULL;
+	req = make_request(arena, size, align, gfp, caller);
+	if (grows) {
+		/* Freeing the old block is part of the call too. */
+		req.call.effort -= CALL_EFFORT / 4;
+		req.old = aligned ? p : NULL;
+		other = kalloc_find_block(&req);
+		if (!other.p)
+			return NULL;
+	} else if (arena->pool.flags & KALLOC_COPY_REALLOC) {
+		other = kalloc_take(&req);
+	}
+	if (other.p && !req.resized)
+		return move(arena, old, other, size, kept, gfp, &req.call);
+
+	/* The old end of the block is no longer its end, and must not look like one. */
+	if (unlikely(arena->guard))
+		kalloc_guard_unseal(p, old->usable);
+	if (other.p)
+		block = other;
+	if (block.p != p) {
+		sanitizer_open(block.p, block.size);
+		memmove(block.p, p, kept);
+	}
+	/* The event comes before any of the old block can be had by another CPU. */
+	trace_kalloc_realloc(arena->pool.name, caller, p, block.p, size);
+	if (!grows || block.p != p)
+		block = shrink(&req, block);
+	return hand_over(arena, block, size, kept, gfp, caller);
+}
+
+static noinline void *realloc_guarded(struct kalloc_arena *arena, struct kalloc_live *old,
+				      size_t size, size_t align, gfp_t gfp, unsigned long caller)
+{
+	size_t held = kalloc_guard_verify(arena->guard, old->entry.p, old->usable, caller);
+
+	return held ? change_size(arena, old, size, align, held, gfp, caller) : NULL;
+}
+
+/* Every realloc starts here. An @align of 1 stands for the arena's own. */
+static __always_inline void *reallocate(struct kalloc_arena *arena, const void *p, size_t size,
+					size_t align, gfp_t gfp, unsigned long caller)
+{
+	struct kalloc_grant block;
+	struct kalloc_live old;
+	unsigned long class;
+
+	might_grow(gfp);
+	if (unlikely(ZERO_OR_NULL_PTR(p)))
+		return allocate(arena, size, align, gfp, caller);
+	if (!look_up(p, &old)) {
+		kalloc_refuse(p, caller);
+		return NULL;
+	}
+	if (unlikely(old.chunk->pool != &arena->pool)) {
+		kalloc_report_bug(old.chunk->pool, "realloc with the wrong arena", p, caller);
+		return NULL;
+	}
+	if (unlikely(!size)) {
+		kalloc_free_slowly(p, caller);
+		return ZERO_SIZE_PTR;
+	}
+	if (unlikely(arena->guard))
+		return realloc_guarded(arena, &old, size, align, gfp, caller);
+
+	if (size <= old.usable) {
+		if (keeps_its_tail(arena, old.usable, size) && IS_ALIGNED((unsigned long)p, align) &&
+		    likely(!(arena->pool.flags & KALLOC_COPY_REALLOC))) {
+			trace_kalloc_realloc(arena->pool.name, caller, p, p, size);
+			return prepare((struct kalloc_grant){ (void *)p, old.usable }, size, size, gfp);
+		}
+	} else if (tries_cache(arena, size, align, gfp, &class) &&
+		   take_cached(arena, class, align, 1, &block.p)) {
+		/* A copy to a block that is ready costs less than the lock that growing needs. */
+		block.size = class_size(class);
+		return move(arena, &old, block, size, old.usable, gfp, &KALLOC_CALL(caller));
+	}
+	return change_size(arena, &old, size, align, old.usable, gfp, caller);
+}
+
+void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
+{
+	return reallocate(arena, p, size, 1, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc_realloc);
+
+void *kalloc_realloc_aligned(struct kalloc_arena *arena, const void *p, size_t size, size_t align,
+			     gfp_t gfp)
+{
+	if (unlikely(!align_is_valid(align))) {
+		kalloc_admit(arena, size, align, gfp, _RET_IP_);
+		return NULL;
+	}
+	return reallocate(arena, p, size, align, gfp, _RET_IP_);
+}
+EXPORT_SYMBOL_GPL(kalloc_realloc_aligned);

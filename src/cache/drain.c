@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * To empty another CPU's cache, one IPI closes it. The work is then done by the
+ * task that wants the memory, and the CPU opens its cache again when it next needs it.
+ */
+#include <linux/cpumask.h>
+#include <linux/jiffies.h>
+#include <linux/sched.h>
+#include <linux/sched/isolation.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+
+#include "../heap/walk.h"
+#include "../pages/region.h"
+#include "depot.h"
+#include "drain.h"
+#include "loan.h"
+
+/* The entries of one CPU take no more than this part of a small arena's limit. */
+#define ENTRY_SHARE	32
+#define MIN_UNITS	32
+
+static size_t cache_bytes(const struct kalloc_caches *caches)
+{
+	return struct_size((struct kalloc_cache *)NULL, entries, caches->nr_units * ENTRY_UNIT);
+}
+
+/* On failure, call kalloc_caches_exit(). */
+int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
+{
+	size_t bytes = pool->chunks.limit / ENTRY_SHARE;
+	unsigned int cpu;
+
+	caches->pool = pool;
+	caches->redrawn = jiffies - HZ;
+	caches->nr_units = clamp_t(size_t, bytes / (BIN_BYTES / MAX_UNITS), MIN_UNITS, MAX_UNITS);
+	caches->depots = kcalloc(pool->nr_heaps, sizeof(*caches->depots), GFP_KERNEL);
+	if (!caches->depots)
+		return -ENOMEM;
+	caches->cpu = __alloc_percpu(cache_bytes(caches), __alignof__(struct kalloc_cache));
+	if (!caches->cpu)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		per_cpu_ptr(caches->cpu, cpu)->node = CACHE_CLOSED;
+	return 0;
+}
+
+void kalloc_caches_exit(struct kalloc_caches *caches)
+{
+	free_percpu(caches->cpu);
+	kfree(caches->depots);
+}
+
+size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
+{
+	if (!caches->cpu)
+		return 0;
+	return num_possible_cpus() * cache_bytes(caches) +
+	       caches->pool->nr_heaps * sizeof(*caches->depots);
+}
+
+static void sum_depots(struct kalloc_caches *caches, struct kalloc_cache_sums *sums)
+{
+	unsigned int i;
+
+	for (i = 0; i < caches->pool->nr_heaps; i++) {
+		sums->bytes += data_race(caches->depots[i].bytes); /* an estimate */
+		sums->blocks += data_race(caches->depots[i].blocks); /* likewise */
+	}
+}
+
+void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *sums)
+{
+	unsigned int cpu, class;
+
+	*sums = (struct kalloc_cache_sums){};
+	if (!caches->cpu)
+		return;
+	sum_depots(caches, sums);
+	for_each_possible_cpu(cpu) {
+		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
+
+		sums->allocs += data_race(cache->allocs); /* an estimate */
+		if (!READ_ONCE(cache->in_use))
+			continue;
+		for (class = 1; class < NR_CLASSES; class++) {
+			u32 count = data_race(cache_bin(cache, class)->count); /* likewise */
+
+			sums->blocks += count;
+			sums->bytes += count * class_size(class);
+		}
+	}
+}
+
+/* The most that bins and depots can be holding, without a look at any CPU. */
+size_t kalloc_caches_may_hold(struct kalloc_caches *caches)
+{
+	struct kalloc_cache_sums sums = {};
+
+	if (!caches->cpu)
+		return 0;
+	sum_depots(caches, &sums);
+	return sums.bytes + atomic_long_read(&caches->bytes);
+}
+
+void kalloc_caches_pause(struct kalloc_caches *caches)
+{
+	atomic_inc(&caches->pauses);
+	smp_mb__after_atomic(); /* Pairs with the barrier in open_cache(). */
+}
+
+void kalloc_caches_resume(struct kalloc_caches *caches)
+{
+	atomic_dec_return_release(&caches->pauses);
+}
+
+struct closing {
+	struct kalloc_cache *cache;
+	bool done;
+};
+
+/* This runs on the cache's CPU, which looks at cache->node only after it has set cache->busy. */
+static void close_if_idle(void *arg)
+{
+	struct closing *closing = arg;
+	struct kalloc_cache *cache = closing->cache;
+
+	if (READ_ONCE(cache->busy))
+		return;
+	WRITE_ONCE(cache->node, CACHE_CLOSED);
+	closing->done = true;
+}
+
+/* False if the CPU has gone offline. Its cache is then drained as a dead one's. */
+static bool close_cache(struct kalloc_caches *caches, unsigned int cpu)
+{
+	struct closing closing = { per_cpu_ptr(caches->cpu, cpu) };
+
+	while (!closing.done)
+		if (smp_call_function_single(cpu, close_if_idle, &closing, true))
+			return false;
+	return true;
+}
+
+static void mark_empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
+{
+	if (cache->home)
+		atomic_dec(&caches->nr_open);
+	cache->home = NULL;
+	cache->turned_away = 0;
+	WRITE_ONCE(cache->node, CACHE_CLOSED);
+	WRITE_ONCE(cache->in_use, false);
+}
+
+static void empty_cache(struct kalloc_caches *caches, struct kalloc_cache *cache)
+{
+	unsigned int class;
+
+	for (class = 1; class < NR_CLASSES; class++) {
+		while (cache_bin(cache, class)->limit) {
+			preempt_disable();
+			kalloc_bin_shrink(caches, cache, class, 0, false, &KALLOC_CALL(_RET_IP_));
+			preempt_enable();
+		}
+	}
+	mark_empty(caches, cache);
+	cond_resched();
+}
+
+/* Merge the blocks of one of @heap's batches, the largest class first. False if it has none. */
+static bool dissolve_batch(struct kalloc_caches *caches, struct kalloc_heap *heap,
+			   unsigned int *class)
+{
+	struct kalloc_entry entries[BATCH_MAX];
+	struct kalloc_bin bin = { entries };
+	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
+
+	while (*class && !READ_ONCE(depot_of(caches, heap)->top[*class].batch))
+		--*class;
+	if (!*class || !kalloc_heap_lock(heap, &call))
+		return false;
+	bin.count = kalloc_depot_take(caches, heap, *class, entries, BATCH_MAX);
+	kalloc_heap_unlock(heap);
+	while (bin.count) {
+		preempt_disable();
+		kalloc_bin_flush(caches, &bin, *class, bin.count, false, &KALLOC_CALL(_RET_IP_));
+		preempt_enable();
+	}
+	return true;
+}
+
+static bool is_isolated(unsigned int cpu)
+{
+	return !housekeeping_cpu(cpu, HK_TYPE_DOMAIN) || !housekeeping_cpu(cpu, HK_TYPE_TICK);
+}
+
+/* Returns whether every cache is empty now. */
+static bool drain(struct kalloc_caches *caches, enum kalloc_reach reach)
+{
+	struct kalloc_heap *heap;
+	unsigned int cpu, i;
+	bool all = true;
+
+	for_each_possible_cpu(cpu) {
+		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
+
+		if (!READ_ONCE(cache->in_use))
+			continue;
+		if ((reach == ALL_CPUS || !is_isolated(cpu)) && close_cache(caches, cpu))
+			empty_cache(caches, cache);
+		else
+			all = false;
+	}
+	for_each_heap(heap, i, caches->pool) {
+		unsigned int class = NR_CLASSES - 1;
+
+		while (dissolve_batch(caches, heap, &class))
+			cond_resched();
+	}
+	for (i = 0; all && i < MAX_NODES; i++)
+		atomic_set(&caches->tickets[i], 0);
+	return all;
+}
+
+/* Merge what the depots and the caches within @reach hold. A CPU that holds nothing is not disturbed. */
+void kalloc_caches_drain(struct kalloc_caches *caches, enum kalloc_reach reach)
+{
+	if (!caches->cpu)
+		return;
+	kalloc_caches_pause(caches);
+	drain(caches, reach);
+	kalloc_caches_resume(caches);
+}
+
+void kalloc_caches_drain_dead(struct kalloc_caches *caches, unsigned int cpu)
+{
+	if (caches->cpu)
+		empty_cache(caches, per_cpu_ptr(caches->cpu, cpu));
+}
+
+static void make_regions_clean(struct kalloc_pool *pool)
+{
+	struct kalloc_chunk *chunk;
+	void *start, *end, *p;
+
+	for_each_chunk(chunk, &pool->chunks) {
+		for_each_piece(start, end, chunk) {
+			rcu_read_lock();
+			for (p = start; p < end; p += FRAME_BYTES)
+				WRITE_ONCE(pagemap_frame(p)->cache_node, 0);
+			rcu_read_unlock();
+			kalloc_regions_reset(&pool->chunks, chunk, start, end, pool->nr_nodes);
+		}
+		cond_resched();
+	}
+}
+
+/* Drain, and if that empties every cache, let them claim the regions that they use from now on. */
+void kalloc_caches_redraw(struct kalloc_caches *caches, enum kalloc_reach reach)
+{
+	if (!caches->cpu)
+		return;
+	kalloc_caches_pause(caches);
+	if (drain(caches, reach)) {
+		kalloc_loans_recall(caches->pool);
+		make_regions_clean(caches->pool);
+	}
+	WRITE_ONCE(caches->redrawn, jiffies);
+	kalloc_caches_resume(caches);
+}
+
+static int free_if_cached(struct kalloc_heap *heap, struct kalloc_block block, void *unused)
+{
+	if (block_sane(heap, block))
+		kalloc_slab_free_cached(heap, block);
+	return 0;
+}
+
+static void clear_depots(struct kalloc_caches *caches)
+{
+	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
+}
+
+/* With every cache and depot empty, a block that is still marked as cached has been lost. */
+void kalloc_caches_recover(struct kalloc_caches *caches)
+{
+	kalloc_caches_pause(caches);
+	if (drain(caches, ALL_CPUS)) {
+		clear_bit(JOB_RECOVER, &caches->pool->jobs);
+		kalloc_walk_pool(caches->pool, free_if_cached, NULL);
+		clear_depots(caches);
+	}
+	kalloc_caches_resume(caches);
+}
+
+/* The blocks in bins are checked with their heaps, by their states. That leaves the depots. */
+int kalloc_caches_check(struct kalloc_caches *caches)
+{
+	struct kalloc_heap *heap;
+	unsigned int i, class;
+
+	if (!caches->cpu)
+		return 0;
+	for_each_heap(heap, i, caches->pool) {
+		for (class = 1; class < NR_CLASSES; class++) {
+			void *at = kalloc_depot_find_damage(caches, heap, class);
+
+			if (at) {
+				pr_err("arena %s: check: cached block at %p: its link is overwritten\n",
+				       caches->pool->name, at);
+				return -EUCLEAN;
+			}
+		}
+	}
+	return 0;
+}
+
+/* The arena is being reset, so no CPU is using it. */
+void kalloc_caches_forget(struct kalloc_caches *caches)
+{
+	unsigned int cpu;
+
+	if (!caches->cpu)
+		return;
+	for_each_possible_cpu(cpu) {
+		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
+
+		if (!cache->in_use)
+			continue;
+		memset(cache->bins, 0, sizeof(cache->bins));
+		bitmap_zero(cache->units, MAX_UNITS);
+		cache->bytes = 0;
+		mark_empty(caches, cache);
+	}
+	clear_depots(caches);
+	memset(caches->tickets, 0, sizeof(caches->tickets));
+	atomic_long_set(&caches->bytes, 0);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* /sys/kernel/debug/kalloc. Each file's private data is the view of its arena. */
+#ifndef _KALLOC_DEBUGFS_H
+#define _KALLOC_DEBUGFS_H
+
+#include "../heap/pool.h"
+#include "faults.h"
+
+struct seq_file;
+
+/**
+ * struct kalloc_view - what an arena's files show and change
+ * @arena: for the calls of kalloc.h
+ * @pool: its memory
+ * @faults: its injected failures
+ * @dir: its folder
+ * @link: in the list of all views, the default arena's first
+ */
+struct kalloc_view {
+	struct kalloc_arena *arena;
+	struct kalloc_pool *pool;
+	struct kalloc_faults *faults;
+	struct dentry *dir;
+	struct list_head link;
+};
+
+void kalloc_debugfs_init(void);
+void kalloc_debugfs_exit(void);
+void kalloc_debugfs_add(struct kalloc_view *view);
+void kalloc_debugfs_remove(struct kalloc_view *view);
+
+/* debugfs-tables.c */
+int kalloc_classes_show(struct seq_file *m, void *unused);
+int kalloc_histogram_show(struct seq_file *m, void *unused);
+int kalloc_locks_show(struct seq_file *m, void *unused);
+
+/* debugfs-map.c */
+extern const struct file_operations kalloc_map_fops;
+
+#endif /* _KALLOC_DEBUGFS_H */

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Keeping a quarter of an arena clear of cached blocks. */
+#include "region.h"
+
+/* A smaller arena has too few regions to spare any. */
+#define PROMISE_FROM	SZ_1M
+
+static unsigned int region_of(const struct kalloc_chunk *chunk, const void *p)
+{
+	return (size_t)(p - chunk->base) / REGION_BYTES;
+}
+
+static int regions_to_keep(const struct kalloc_chunks *chunks)
+{
+	size_t held = READ_ONCE(chunks->held);
+
+	if (held >= PROMISE_FROM)
+		return DIV_ROUND_UP(held, 4 * REGION_BYTES);
+	/* An arena that may yet grow that large starts to save up. */
+	return READ_ONCE(chunks->limit) >= PROMISE_FROM ? held / (4 * REGION_BYTES) : 0;
+}
+
+bool kalloc_regions_left(const struct kalloc_chunks *chunks)
+{
+	return atomic_read(&chunks->nr_clean) > regions_to_keep(chunks);
+}
+
+/* Whether cached blocks may lie from @start to @end, which may be past the chunk's end. */
+bool kalloc_regions_claim(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
+			  const void *start, const void *end)
+{
+	unsigned int i, last = region_of(chunk, min_t(const void *, end, chunk_limit(chunk)) - 1);
+
+	for (i = region_of(chunk, start); i <= last; i++) {
+		if (!test_bit(i, chunk->clean))
+			continue;
+		if (!kalloc_regions_left(chunks))
+			return false;
+		if (atomic_dec_return(&chunks->nr_clean) < regions_to_keep(chunks) ||
+		    !test_and_clear_bit(i, chunk->clean))
+			atomic_inc(&chunks->nr_clean);
+		if (test_bit(i, chunk->clean))
+			return false;
+	}
+	return true;
+}
+
+/* A region with a hole in it can serve no large block, so it does not count as clean. */
+void kalloc_regions_spoil(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
+			  const void *start, const void *end)
+{
+	unsigned int i;
+
+	for (i = region_of(chunk, start); i <= region_of(chunk, end - 1); i++)
+		if (test_and_clear_bit(i, chunk->clean))
+			atomic_dec(&chunks->nr_clean);
+}
+
+/*
+ * No block is cached in the piece from @start to @end. Its whole regions are clean
+ * again, but for those with a frame that is lent to a heap after @last_owner.
+ */
+void kalloc_regions_reset(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
+			  const void *start, const void *end, u8 last_owner)
+{
+	unsigned int i, offset;
+
+	for (i = region_of(chunk, start + REGION_BYTES - 1); i < region_of(chunk, end); i++) {
+		bool lent = false;
+
+		for (offset = 0; offset < REGION_BYTES; offset += FRAME_BYTES)
+			lent |= chunk_owner(chunk, chunk->base + i * REGION_BYTES + offset) >
+				last_owner;
+		if (!lent && !test_and_set_bit(i, chunk->clean))
+			atomic_inc(&chunks->nr_clean);
+	}
+}

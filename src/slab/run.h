@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A run is a heap block of one frame, cut into slots of one class. A slot has no
+ * header, only a state byte and a bit that says whether the run has it free.
+ *
+ *   +--------+--------+-----+--------+---+--------+--------+
+ *   | slot 0 | slot 1 | ... | slot n |   | bitmap | states |
+ *   +--------+--------+-----+--------+---+--------+--------+
+ *
+ * A caller can overwrite the bitmap, so the page map has a checksum of it. A run of
+ * up to 8 slots has its bits and states in the page map, and is all slots.
+ */
+#ifndef _KALLOC_RUN_H
+#define _KALLOC_RUN_H
+
+#include "slab.h"
+
+/* These need the heap's lock. */
+bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class);
+u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc_entry *entries,
+		     u32 want, bool first);
+bool kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run, struct kalloc_entry entry);
+const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block block,
+			       struct kalloc_info *info);
+
+static inline u32 bitmap_words(u32 slots)
+{
+	return DIV_ROUND_UP(slots, 32);
+}
+
+static inline u32 bitmap_offset(u32 slots)
+{
+	return round_down(FRAME_BYTES - slots, sizeof(u32)) - sizeof(u32) * bitmap_words(slots);
+}
+
+#endif /* _KALLOC_RUN_H */

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The default policy. Every block comes from the boundary-tag heap with the O(1)
+ * index, either directly or as a slot of a run, which is a heap block itself.
+ * Blocks of a class go out and come back in batches, for the caches.
+ */
+#ifndef _KALLOC_SLAB_H
+#define _KALLOC_SLAB_H
+
+#include "../heap/heap.h"
+#include "state.h"
+
+/**
+ * struct kalloc_slab - a heap of the default policy
+ * @heap: the heap
+ * @has_partial: the classes that have a run with a free slot
+ * @partial: the ref of the first such run of each
+ * @taken: the bytes that each class has taken from the heap, as runs or as blocks
+ */
+struct kalloc_slab {
+	struct kalloc_heap heap;
+	DECLARE_BITMAP(has_partial, NR_CLASSES);
+	u32 partial[NR_CLASSES];
+	u32 taken[NR_CLASSES];
+};
+
+extern const struct kalloc_ops kalloc_slab_ops;
+
+/* These need the heap's lock, and count what they take or return as used or not. */
+u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
+		     struct kalloc_entry *entries, u32 want);
+void kalloc_slab_put(struct kalloc_heap *heap, struct kalloc_frame *frame, unsigned int class,
+		     struct kalloc_entry entry);
+struct kalloc_grant kalloc_slab_alloc_larger(struct kalloc_heap *heap, u32 size, u32 align);
+void kalloc_slab_free_cached(struct kalloc_heap *heap, struct kalloc_block block);
+
+/* The members of kalloc_slab_ops that are worth calling directly. */
+struct kalloc_grant kalloc_slab_alloc(struct kalloc_heap *heap, u32 size, u32 align);
+u32 kalloc_slab_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p);
+
+/* Whether, at a glance without the lock, a request may be served; with @larger, by a larger slot. */
+bool kalloc_slab_may_serve(struct kalloc_heap *heap, u32 size, bool larger);
+
+static __always_inline struct kalloc_slab *slab_of(struct kalloc_heap *heap)
+{
+	return container_of(heap, struct kalloc_slab, heap);
+}
+
+static __always_inline bool is_slab(const struct kalloc_pool *pool)
+{
+	return !IS_ENABLED(CONFIG_KALLOC_TEXTBOOK) || likely(pool->ops == &kalloc_slab_ops);
+}
+
+static __always_inline u32 slab_round(const struct kalloc_pool *pool, u32 size)
+{
+	size = ALIGN(size, pool->align);
+	return size <= CLASS_MAX ? class_size(class_of(size)) : size;
+}
+
+/*
+ * A request for more than the arena's alignment is padded to a multiple of it, unless
+ * that is wasteful. Slots and whole pages of that size are then aligned by nature.
+ */
+static __always_inline size_t slab_pad(size_t size, size_t align)
+{
+	size_t padded = ALIGN(size, align);
+
+	return padded <= CLASS_MAX && padded <= 2 * size + 128 ? padded : size;
+}
+
+#endif /* _KALLOC_SLAB_H */

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Under the default policy, one byte outside a block says whether it is live. No
+ * other block shares that byte, so any CPU can change it without a lock, and nothing
+ * that a caller writes into the block has a say.
+ *
+ * A slot has its state in its run; see run.h. A heap block has it in its header:
+ *
+ *   +------+---+-------+-----+---------+
+ *   | seal |   | state | tag | payload |
+ *   +------+---+-------+-----+---------+
+ *      2     1     1      4
+ *
+ * A heap block that starts where a frame does has state and tag in the page map.
+ */
+#ifndef _KALLOC_STATE_H
+#define _KALLOC_STATE_H
+
+#include "../heap/pool.h"
+#include "class.h"
+
+#define HEADER_BYTES	8
+
+/* A live block of a class has the class's number as its state. These are the others. */
+enum {
+	STATE_NONE = 0,		/* It is free, or there is no block. */
+	STATE_CACHED = 0x7d,	/* It is in a bin or a depot. */
+	STATE_SIZED,		/* It is live, and its tag tells its size. */
+	STATE_PAGES,		/* It is live, and all of its whole frames are usable. */
+	STATE_PENDING = 0x80,	/* Added to a live state: it has been freed, but that is put off. */
+};
+
+/* A block and its state, as the caches hold it. */
+struct kalloc_entry {
+	void *p;
+	u8 *state;
+};
+
+static __always_inline u8 *header_state(const void *p)
+{
+	return (u8 *)p - TAG_BYTES - 1;
+}
+
+static __always_inline u16 *header_seal(const void *p)
+{
+	return (u16 *)(p - HEADER_BYTES);
+}
+
+/* A class tells what the tag must be. A block of any other size has this to bear its tag out. */
+static __always_inline u16 seal_of(const struct kalloc_chunk *chunk, const void *p, u32 size)
+{
+	return (size + (u32)(unsigned long)p + chunk->salt) * (u32)kalloc_keys.sum[0] >> 16;
+}
+
+static __always_inline u8 *run_states(struct kalloc_frame *frame, const struct kalloc_class *info,
+				      const void *p)
+{
+	return info->states_at ? frame_start(p) + info->states_at : frame->states;
+}
+
+/* Where the state of a block at @p would be, or NULL if no block can start there. */
+static __always_inline u8 *state_of(struct kalloc_frame *frame, unsigned long run_class,
+				    const void *p)
+{
+	u32 slot;
+
+	if (run_class) {
+		if (unlikely(!class_slot(class_info(run_class), p, &slot)))
+			return NULL;
+		return run_states(frame, class_info(run_class), p) + slot;
+	}
+	if (starts_frame(p))
+		return frame->states;
+	return likely(IS_ALIGNED((unsigned long)p, BLOCK_ALIGN)) ? header_state(p) : NULL;
+}
+
+/*
+ * Whether a block at @p is what its live @state says. Any byte of a caller's data
+ * may look like a state, but the keyed tag beside it seldom agrees.
+ */
+static __always_inline bool state_holds(const struct kalloc_chunk *chunk, unsigned long run_class,
+					const void *p, unsigned long state)
+{
+	u32 size;
+
+	if (run_class)
+		return state == run_class;
+	if (starts_frame(p))
+		return is_class(state) || state == STATE_SIZED || state == STATE_PAGES;
+	size = tag_read(chunk, p) & ~TAG_PREV_FREE;
+	if (likely(is_class(state)))
+		return size == class_size(state) + chunk->pool->overhead;
+	return state == STATE_SIZED && !(size & TAG_FLAGS) && size <= chunk->end - p &&
+	       *header_seal(p) == seal_of(chunk, p, size);
+}
+
+/**
+ * find_live() - the check that every pointer from a caller goes through
+ * @frame: the frame at @p
+ * @chunk: its chunk, which belongs to an arena of the default policy
+ * @p: the pointer
+ * @state: set to where its state is
+ *
+ * Context: preemption off.
+ * Return: the state if @p is a live block, else STATE_NONE.
+ */
+static __always_inline unsigned long find_live(struct kalloc_frame *frame,
+					       const struct kalloc_chunk *chunk, const void *p,
+					       u8 **state)
+{
+	unsigned long run_class = READ_ONCE(frame->class), value;
+
+	*state = state_of(frame, run_class, p);
+	if (unlikely(!*state))
+		return STATE_NONE;
+	value = READ_ONCE(**state);
+	return likely(state_holds(chunk, run_class, p, value)) ? value : STATE_NONE;
+}
+
+/* The usable size of the block at @p, which has this live @state. */
+static __always_inline u32 usable_in_state(const struct kalloc_chunk *chunk, const void *p,
+					   unsigned long state)
+{
+	if (likely(is_class(state)))
+		return class_size(state);
+	return tag_size(tag_read(chunk, p)) - (state == STATE_SIZED ? chunk->pool->overhead : 0);
+}
+
+#endif /* _KALLOC_STATE_H */

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The binary buddy system. A block's size is a power of two and its offset in
+ * the chunk a multiple of that, so flipping one bit of the offset finds the only
+ * block that it can merge with.
+ *
+ * The first 8 bytes of that power of two hold the tag. A caller who needs more
+ * alignment gets an address further in, with a second tag in front of it; the
+ * first tag then has TAG_SHIFTED, and the alignment is stored after it.
+ */
+#include <linux/log2.h>
+
+#include "common.h"
+
+#define HEADER		BLOCK_ALIGN
+#define TAG_SHIFTED	TAG_PREV_FREE
+
+static u32 list_of(const struct kalloc_pool *pool, struct kalloc_block block)
+{
+	return __fls(block_size(block));
+}
+
+static u32 offset_of(struct kalloc_block block)
+{
+	return block.p - block.chunk->first;
+}
+
+static size_t buddy_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align)
+{
+	return roundup_pow_of_two(size + align);
+}
+
+static u32 buddy_roundup(const struct kalloc_pool *pool, u32 size)
+{
+	return buddy_chunk_for(pool, size, pool->align) - pool->align;
+}
+
+static void buddy_relist(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	freelist_remove(heap, list_of(heap->pool, block), block);
+	freelist_push(heap, list_of(heap->pool, block), block);
+}
+
+static void put_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p, u32 size)
+{
+	tag_write(chunk, p, size | TAG_FREE);
+	freelist_push(heap, __fls(size), (struct kalloc_block){ chunk, p, size });
+}
+
+/* A chunk that is no power of two starts as one block for each bit of its size. */
+static void buddy_add_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start,
+			   void *end)
+{
+	u32 rest, size;
+
+	chunk->first = start + HEADER;
+	chunk->end = end + HEADER;
+	for (rest = chunk->size; rest; rest -= size) {
+		size = rounddown_pow_of_two(rest);
+		put_free(heap, chunk, chunk->end - rest, size);
+	}
+	heap->free_bytes += chunk->size;
+}
+
+static void buddy_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk)
+{
+	kalloc_unlist_chunk(heap, chunk, list_of);
+}
+
+static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32 align)
+{
+	u32 size = buddy_chunk_for(heap->pool, usable, align), half;
+	u32 list = lists_above(&heap->lists.nonempty, ilog2(size) - 1);
+	struct kalloc_block block;
+	void *payload;
+
+	heap->searches++;
+	if (list == NR_LISTS || !freelist_load(heap, heap->lists.head[list], &block))
+		return NO_GRANT;
+	heap->examined++;
+	if (block_size(block) != 1U << list) {
+		kalloc_heap_damaged(heap, "overwritten tag of a free block", block.p);
+		return NO_GRANT;
+	}
+	freelist_remove(heap, list, block);
+	for (half = block_size(block) / 2; half >= size; half /= 2) {
+		put_free(heap, block.chunk, block.p + half, half);
+		heap->splits++;
+	}
+	kalloc_extend_heap(heap, block.chunk, block.p - HEADER + size, size);
+	heap->free_bytes -= size;
+	block.chunk->live++;
+
+	payload = block.p - HEADER + align;
+	if (payload != block.p) {
+		tag_write(block.chunk, block.p, size | TAG_SHIFTED);
+		*(u32 *)block.p = align ^ block.chunk->salt;
+	}
+	tag_write(block.chunk, payload, size);
+	return grant(heap, payload, size - align);
+}
+
+/* How far into its power of two the used @block's payload starts. */
+static u32 shift_of(struct kalloc_block block)
+{
+	return block.tag & TAG_SHIFTED ? *(u32 *)block.p ^ block.chunk->salt : HEADER;
+}
+
+/* The used block whose payload is at @p and has no flag but @allowed. Its p is NULL if none. */
+static struct kalloc_block block_of(struct kalloc_chunk *chunk, void *p, u32 allowed)
+{
+	u32 offset = p - chunk->base, size;
+	struct kalloc_block block;
+
+	if (offset < HEADER || !IS_ALIGNED(offset, HEADER))
+		return (struct kalloc_block){};
+	size = tag_read(chunk, p) & ~allowed;
+	if (size < BLOCK_MIN || !is_power_of_2(size))
+		return (struct kalloc_block){};
+	block = block_at(chunk, chunk->first + round_down(offset, size));
+	if (!block_fits_chunk(block) || (block.tag & ~(TAG_SHIFTED | allowed)) != size ||
+	    shift_of(block) != offset % size)
+		return (struct kalloc_block){};
+	return block;
+}
+
+static u32 buddy_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
+{
+	struct kalloc_block block = block_of(chunk, p, 0);
+
+	return block.p ? block_size(block) - shift_of(block) : 0;
+}
+
+static u32 buddy_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p)
+{
+	struct kalloc_block block = block_of(chunk, p, 0);
+	u32 size = block_size(block), usable;
+
+	if (!block.p)
+		return 0;
+	usable = size - shift_of(block);
+	tag_write(chunk, p, 0);
+	heap->free_bytes += size;
+	chunk->live--;
+
+	for (; (offset_of(block) ^ size) + size <= chunk->size; size *= 2) {
+		u32 offset = offset_of(block) ^ size;
+		struct kalloc_block buddy = block_at(chunk, chunk->first + offset);
+
+		if (buddy.tag != (size | TAG_FREE))
+			break;
+		freelist_remove(heap, list_of(heap->pool, buddy), buddy);
+		heap_note_merge(heap, chunk, max(block.p, buddy.p), min(block.p, buddy.p));
+		block.p = min(block.p, buddy.p);
+	}
+	put_free(heap, chunk, block.p, size);
+	return taken_back(heap, usable);
+}
+
+static u32 buddy_largest_free(struct kalloc_heap *heap)
+{
+	u32 size = 1U << lists_last(&heap->lists.nonempty);
+
+	return size > heap->pool->align ? size - heap->pool->align : 0;
+}
+
+static const char *buddy_inspect(struct kalloc_heap *heap, struct kalloc_block block,
+				 struct kalloc_info *info)
+{
+	u32 size = block_size(block), offset = offset_of(block), shift;
+
+	kalloc_describe(heap->pool, block, info);
+	if (block.tag & TAG_DEAD)
+		return "it was given up after its tag was overwritten";
+	if (!is_power_of_2(size) || !IS_ALIGNED(offset, size))
+		return "its size is no power of two, or its offset no multiple of it";
+	if (block.tag & TAG_FREE) {
+		if (offset & size && tag_read(block.chunk, block.p - size) == block.tag)
+			return "it is free and so is its buddy";
+		return kalloc_check_links(heap, list_of(heap->pool, block), block);
+	}
+	shift = shift_of(block);
+	if (shift >= size || block_of(block.chunk, block.p - HEADER + shift, TAG_PENDING).p != block.p)
+		return "the tag of its aligned payload is overwritten";
+	info->payload = block.p - HEADER + shift;
+	info->usable = size - shift;
+	return NULL;
+}
+
+const struct kalloc_ops kalloc_buddy_ops = {
+	.heap_bytes = sizeof(struct kalloc_heap),
+	.round = buddy_roundup,
+	.chunk_for = buddy_chunk_for,
+	.add_piece = buddy_add_chunk,
+	.is_empty = kalloc_none_live,
+	.remove_chunk = buddy_remove_chunk,
+	.alloc = buddy_alloc,
+	.usable = buddy_usable,
+	.set_pending = kalloc_tag_set_pending,
+	.free = buddy_free,
+	.largest_free = buddy_largest_free,
+	.relist = buddy_relist,
+	.inspect = buddy_inspect,
+};

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every number that trades speed against memory or latency, and why it has its value. */
+#ifndef _KALLOC_TUNING_H
+#define _KALLOC_TUNING_H
+
+#include <linux/sizes.h>
+
+/*
+ * The work that one call may do, in units of about 25 instructions. Each step
+ * that can repeat is charged to the call, which stops when nothing is left. This
+ * much keeps the worst call under 3,000 instructions.
+ */
+#define CALL_EFFORT		64
+
+/* A walk lets go of the lock after this many blocks, to keep IRQs off for under 10,000. */
+#define WALK_STEP		16
+
+/*
+ * Size classes for each power of two. Rounding wastes half a step on average,
+ * and each class needs a bin on every CPU.
+ */
+#define CLASS_STEPS		16
+
+/*
+ * A class gets runs once it has this many bytes out. Until then a run would be
+ * mostly empty, which costs more than the few headers that it saves.
+ */
+#define RUN_DEMAND		SZ_8K
+
+/* A class gets runs at all only if they waste no more than headers would, plus this. */
+#define RUN_WASTE		96
+
+/* The most blocks that move between a bin and a heap at once, which is half a full bin. */
+#define BATCH_MAX		32
+
+/* The most that one CPU's bins take. With the CPU's heap, that stays within 32 KiB. */
+#define BIN_BYTES		(20 * SZ_1K)
+
+/*
+ * The bins together, and the depots together, may each hold this part of an arena.
+ * More is faster, but a call that cannot block can reach only a few of those blocks.
+ */
+#define CACHE_SHARE		4
+
+/* Near the limit that part dwindles, though never below this one: a full arena stays fast. */
+#define CACHE_SHARE_FULL	64
+
+/*
+ * After so many frees that the caches had to turn away, the arena makes room for
+ * them. That disturbs every CPU, so it should be worth it.
+ */
+#define CRAMPED_FREES		2048
+
+/* A CPU's heap borrows between these many bytes at a time: few trips, and little left idle. */
+#define LOAN_MIN		SZ_32K
+#define LOAN_MAX		SZ_256K
+
+/* An arena grows by this part of itself, so that the number of chunks stays logarithmic. */
+#define GROWTH_SHARE		4
+
+/* A block that realloc grows in place gets this part extra, so its next steps take no lock. */
+#define REALLOC_SHARE		16
+
+#endif /* _KALLOC_TUNING_H */
