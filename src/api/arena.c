@@ -101,6 +101,9 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *po
 	cached = policy->ops == &kalloc_slab_ops && align <= FRAME_BYTES && !guarded &&
 		 !(config->flags & KALLOC_NO_CACHE);
 	arena->reserve = PAGE_ALIGN(config->reserve);
+	arena->min_free = config->min_free;
+	arena->reclaim = config->reclaim;
+	arena->data = config->data;
 	pool->flags = config->flags;
 	kalloc_chunks_init(&pool->chunks, kalloc_round_limit(config->limit ?: config->reserve));
 	kalloc_supply_init(&arena->supply,

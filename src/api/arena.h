@@ -21,6 +21,9 @@
  * @reserve: the bytes that it always holds
  * @reserve_held: the bytes in the reserve's chunks, which is less only during a trade
  * @smallest_reserve_chunk: lets a trade know when it is hopeless
+ * @min_free: as in &struct kalloc_config
+ * @reclaim: likewise
+ * @data: likewise
  * @caches: the per-CPU caches
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
@@ -45,6 +48,9 @@ struct kalloc_arena {
 	u32 guard_bytes;
 	bool used_rcu, dying;
 	size_t reserve, reserve_held, smallest_reserve_chunk;
+	size_t min_free;
+	size_t (*reclaim)(struct kalloc_arena *arena, size_t bytes, void *data);
+	void *data;
 	struct kalloc_caches caches;
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
