@@ -10,7 +10,7 @@ struct allocator allocator_of(struct kalloc_arena *arena)
 	return (struct allocator){
 		.name = "kalloc",
 		.arena = arena,
-		.kalloc = __kalloc_plain,	/* what kalloc(..., GFP_KERNEL) compiles to */
+		.kalloc = kalloc,
 		.kalloc_realloc = kalloc_realloc,
 		.free = (void *)kalloc_free,
 	};

@@ -109,6 +109,7 @@ static void count_misses(const char *name, void (*trial)(void), u64 trials)
 			start_over();
 		lines = host_log_lines;
 		trial();
+		host_run_all_work();
 		if (host_log_lines == lines) {
 			misses++;
 			start_over();

@@ -56,7 +56,7 @@ static void forget_places(struct kalloc_heap *heap)
 	tagged_of(heap)->hint = 0;
 }
 
-static const struct kalloc_index index = { add_free, remove_free, move_rover, forget_places };
+static const struct kalloc_index fit_index = { add_free, remove_free, move_rover, forget_places };
 
 /* Allocating. */
 
@@ -231,7 +231,7 @@ static void tagged_init(struct kalloc_pool *pool)
 
 static void tagged_clear(struct kalloc_heap *heap)
 {
-	heap->index = &index;
+	heap->index = &fit_index;
 	tagged_of(heap)->fit = heap->pool->policy->fit;
 }
 

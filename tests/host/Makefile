@@ -2,13 +2,15 @@
 # Builds the module's own source into host programs. Run from the top of the tree by
 # scripts/lib/host-build.sh: make -f tests/host/Makefile KIND=native|fuzz OUT=DIR DIR/PROGRAM
 
-module := kalloc.c $(filter-out src/debugfs% src/owners.c src/size.c,$(wildcard src/*.c))
+module := kalloc.c $(filter-out src/debug/debugfs% src/debug/owners.c src/debug/size.c, \
+	$(wildcard src/*/*.c))
 shared := $(module) bench/module/trace.c $(wildcard tests/host/stub/*.c)
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
 # The stubs are included ahead of every file, so each kernel header is an empty file.
 headers := $(addprefix $(OUT)/include/,$(sort $(shell \
-	sed -nE 's,^\#include <((linux|trace)/.*)>,\1,p' kalloc.[ch] src/*.[ch] bench/module/trace.[ch])))
+	sed -nE 's,^\#include <((linux|trace)/.*)>,\1,p' kalloc.[ch] src/*.h src/*/*.[ch] \
+	bench/module/trace.[ch])))
 
 flags := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -fno-strict-aliasing -fno-strict-overflow \
 	 -fno-delete-null-pointer-checks -I$(OUT)/include -include tests/host/stub/mm.h

@@ -43,6 +43,7 @@ void host_interrupt(unsigned int cpu, unsigned int context, void (*fn)(void *), 
 /* Each runs what is queued, and says whether there was any. */
 bool host_run_irq_work(void);
 bool host_run_work(void);
+void host_run_all_work(void);
 
 bool host_should_fail(u32 *pattern);
 void host_shrink(void);

@@ -7,19 +7,19 @@
  * A keyed check misses now and then by design, and a fuzzer would seek that out.
  * So no word is used that happens to decode as a tag; miss-rates.c counts those.
  */
-#include "../../../src/tag.h"
+#include "../../../src/heap/report.h"
 #include "model.h"
 
 static bool decodes_as_tag(const void *word)
 {
-	const struct kalloc_chunk *chunk = pagemap_chunk(word);
+	const struct kalloc_chunk *chunk = kalloc_frame_of(word)->chunk;
 
-	return tag_read(chunk, word + TAG_BYTES) <= chunk->size;
+	return chunk && tag_size(tag_decode(chunk, word + TAG_BYTES, *(u32 *)word)) <= chunk->size;
 }
 
 static bool in_arena(const void *p)
 {
-	return pagemap_chunk(p)->pool;
+	return kalloc_frame_of(p)->chunk;
 }
 
 static u64 bad_frees(struct kalloc_arena *arena)
@@ -45,15 +45,18 @@ static void misuse(void *p)
 static void expect_refusal(const char *what, void *p)
 {
 	struct kalloc_arena *blamed = in_arena(p) ? model.arena : kalloc_default_arena();
-	unsigned long lines = host_log_lines;
 	u64 before = bad_frees(blamed);
+	unsigned long lines;
 
+	kalloc_reports_flush();
+	lines = host_log_lines;
 	note("cpu %u: BUG: %s %p\n", smp_processor_id(), what, p);
 	expect(!kalloc_usable_size(p) || model.damaged);
 	if (one_in(4))
 		host_interrupt(smp_processor_id(), NMI_OFFSET, misuse, p);
 	else
 		misuse(p);
+	kalloc_reports_flush();
 	expect(model.damaged || (bad_frees(blamed) == before + 1 && host_log_lines == lines + 1));
 	model.bad_frees += blamed == model.arena;
 }
@@ -90,12 +93,12 @@ static void free_interior(void)
 
 static void free_foreign(void)
 {
-	struct kalloc_chunk *chunk = pagemap_chunk(model.nr_live ? model.live[0].p : NULL);
+	struct kalloc_chunk *chunk = kalloc_frame_of(model.nr_live ? model.live[0].p : NULL)->chunk;
 	void *heap = malloc(1), *wild = (void *)(host_mix(1 + pick(256)) >> pick(32));
 	void *pointers[] = { &chunk, &model, heap, wild, ERR_PTR(-ENOMEM), ZERO_SIZE_PTR + 1 };
 	void *p = pick_from(pointers);
 
-	if (chunk->pool && one_in(2))
+	if (chunk && one_in(2))
 		p = pick(2) ? chunk->base - BLOCK_ALIGN : chunk_limit(chunk);
 	if (!in_arena(p))
 		expect_refusal("foreign pointer", p);

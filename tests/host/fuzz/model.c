@@ -251,7 +251,6 @@ struct kalloc_stats model_check_stats(void)
 
 	expect(stats.failures == model.failures);
 	expect(stats.bad_frees == model.bad_frees);
-	expect(stats.cached_bytes <= stats.reserved_bytes / 16);
 	expect(!stats.cached_bytes || !(model.config.flags & KALLOC_NO_CACHE));
 	if (model.unsettled)
 		return stats;

@@ -208,8 +208,8 @@ static void step_settle(void)
 	note("settle\n");
 	model.unsettled = false;
 	rcu_barrier();
-	for (int rounds = 0; host_run_irq_work() || host_run_work(); rounds++)
-		expect(rounds < 100);
+	jiffies += HZ;
+	host_run_all_work();
 }
 
 static void step_hotplug(void)

@@ -21,10 +21,16 @@ typedef unsigned long long u64;
 typedef int8_t s8;
 typedef int32_t s32;
 typedef long long s64;
+typedef u64 dma_addr_t;
 
 #define KERNEL_VERSION(a, b, c)	(((a) << 16) + ((b) << 8) + (c))
 #define LINUX_VERSION_CODE	KERNEL_VERSION(6, 12, 0)
-#define IS_ENABLED(option)	0
+#define IS_ENABLED(option)	HOST_##option
+
+#define HOST_MODULE			1
+#define HOST_CONFIG_KALLOC_TEXTBOOK	1
+#define HOST_CONFIG_DEBUG_ATOMIC_SLEEP	HOST_CHECKS
+#define HOST_CONFIG_KASAN_GENERIC	0
 
 #define __cold			__attribute__((__cold__))
 #define __packed		__attribute__((__packed__))
@@ -63,6 +69,9 @@ typedef long long s64;
 #define BIT(n)			(1UL << (n))
 #define BIT_ULL(n)		(1ULL << (n))
 #define GENMASK(h, l)		((~0UL << (l)) & (~0UL >> (63 - (h))))
+#define BITS_PER_LONG		64
+#define BITS_TO_LONGS(n)	DIV_ROUND_UP(n, BITS_PER_LONG)
+#define DECLARE_BITMAP(name, n)	unsigned long name[BITS_TO_LONGS(n)]
 #define round_down(x, a)	((x) & ~((typeof(x))(a) - 1))
 #define round_up(x, a)		round_down((x) + ((typeof(x))(a) - 1), a)
 #define ALIGN			round_up
@@ -75,6 +84,7 @@ typedef long long s64;
 #define min(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a < _b ? _a : _b; })
 #define max(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a > _b ? _a : _b; })
 #define min3(a, b, c)		min(a, min(b, c))
+#define min_not_zero(a, b)	(!(a) ? (b) : !(b) ? (a) : min(a, b))
 #define max3(a, b, c)		max(a, max(b, c))
 #define clamp(x, lo, hi)	min(hi, max(x, lo))
 #define min_t(type, a, b)	min((type)(a), (type)(b))
@@ -107,6 +117,11 @@ static inline size_t size_mul(size_t a, size_t b)
 static inline u32 hash_32(u32 value, unsigned int bits)
 {
 	return value * 0x61c88647 >> (32 - bits);
+}
+
+static inline u32 hash_long(u64 value, unsigned int bits)
+{
+	return value * 0x61c8864680b583eb >> (64 - bits);
 }
 
 /* The finalizer of SplitMix64. It stands in for jhash, and makes the random numbers. */
@@ -188,6 +203,7 @@ struct ratelimit_state {
 };
 
 #define ratelimit_default_init(state)	((void)(state))
+#define ratelimit_set_flags(state, flags) ((void)(state))
 #define __ratelimit(state)		((void)(state), true)
 
 /* Tracepoints are never on. */

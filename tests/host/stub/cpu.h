@@ -37,6 +37,7 @@ void host_interruptible(void);
 #define host_rule(holds)	((void)(HOST_CHECKS && !(holds) &&			\
 					(host_fail("%s: !(%s)", __func__, #holds), 0)))
 #define host_step()		(HOST_CHECKS ? host_interruptible() : (void)0)
+#define WARN_ON_ONCE(wrong)	((wrong) ? host_fail("%s: warning: %s", __func__, #wrong) : (void)0)
 
 #define barrier()		({ asm volatile("" ::: "memory"); host_step(); })
 #define READ_ONCE(x)		({ host_step(); *(const volatile typeof(x) *)&(x); })
@@ -47,9 +48,13 @@ void host_interruptible(void);
 #define cpu_relax()		barrier()
 #define smp_rmb			barrier
 #define smp_wmb			barrier
+#define smp_mb			barrier
+#define smp_mb__after_atomic	barrier
+#define smp_load_acquire(p)	READ_ONCE(*(p))
 #define smp_store_release(p, value) ({ barrier(); WRITE_ONCE(*(p), value); })
 #define smp_store_mb(x, value)	((void)xchg(&(x), value))
 #define xchg(p, value)		(host_step(), __atomic_exchange_n(p, value, __ATOMIC_SEQ_CST))
+#define cmpxchg(p, old, new)	(host_step(), __sync_val_compare_and_swap(p, old, new))
 
 typedef struct {
 	int counter;
@@ -63,10 +68,23 @@ typedef struct {
 #define atomic_set(a, value)	WRITE_ONCE((a)->counter, value)
 #define atomic_add(n, a)	(host_step(), __sync_add_and_fetch(&(a)->counter, n))
 #define atomic_inc_return(a)	atomic_add(1, a)
+#define atomic_dec_return(a)	atomic_add(-1, a)
+#define atomic_inc(a)		((void)atomic_inc_return(a))
+#define atomic_dec(a)		((void)atomic_dec_return(a))
+#define atomic_fetch_inc(a)	(atomic_inc_return(a) - 1)
+#define atomic_xchg(a, value)	xchg(&(a)->counter, value)
+#define atomic_cmpxchg(a, old, new) cmpxchg(&(a)->counter, old, new)
+#define atomic_inc_unless_negative(a) \
+	(atomic_read(a) >= 0 && __sync_add_and_fetch(&(a)->counter, 1))
 #define atomic_try_cmpxchg(a, old, new)							\
 	(host_step(), __atomic_compare_exchange_n(&(a)->counter, old, new, false,	\
 						  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
 #define atomic_read_acquire	atomic_read
+#define atomic_set_release(a, value) smp_store_release(&(a)->counter, value)
+#define atomic_dec_return_release atomic_dec_return
+#define atomic64_add		atomic_add
+#define atomic_long_set		atomic_set
+#define atomic_long_xchg	atomic_xchg
 #define atomic64_read		atomic_read
 #define atomic64_inc		atomic_inc_return
 #define atomic_long_read	atomic_read
@@ -86,6 +104,8 @@ extern char __start_host_percpu[], __stop_host_percpu[];
 #define this_cpu_ptr			raw_cpu_ptr
 #define this_cpu_read(x)		READ_ONCE(*raw_cpu_ptr(&(x)))
 #define this_cpu_write(x, value)	WRITE_ONCE(*raw_cpu_ptr(&(x)), value)
+#define __this_cpu_dec(x)		({ --*raw_cpu_ptr(&(x)); host_step(); })
+#define housekeeping_cpu(cpu, type)	true
 #define smp_processor_id()		(host_cpu.id)
 #define cpu_online(cpu)			(host_online_mask >> (cpu) & 1)
 #define num_possible_cpus()		(host_nr_cpus + 0)
@@ -166,6 +186,7 @@ struct rcu_head {
 #define rcu_access_pointer		READ_ONCE
 #define rcu_dereference_protected(p, c)	(p)
 #define rcu_assign_pointer		WRITE_ONCE
+#define RCU_INIT_POINTER		WRITE_ONCE
 #define kvfree_rcu			kfree_rcu
 #define kfree_rcu(p, field)		call_rcu(&(p)->field, (void *)offsetof(typeof(*(p)), field))
 
@@ -181,12 +202,21 @@ struct irq_work {
 };
 
 #define INIT_WORK(work, fn)	((work)->func = (fn))
+#define DECLARE_WORK(name, fn)	struct work_struct name = { fn }
+#define queue_work(queue, work)	schedule_work(work)
 #define IRQ_WORK_INIT_HARD(fn)	((struct irq_work){ fn })
 
 void schedule_work(struct work_struct *work);
 void cancel_work_sync(struct work_struct *work);
+void flush_work(struct work_struct *work);
 void irq_work_queue(struct irq_work *work);
 void irq_work_sync(struct irq_work *work);
+
+/* Time passes only when the program says so. */
+extern unsigned long jiffies;
+
+#define HZ			250
+#define time_after(a, b)	((long)((b) - (a)) < 0)
 
 extern int (*host_cpu_dead)(unsigned int cpu);
 

@@ -3,7 +3,7 @@
 #ifndef _HOST_MM_H
 #define _HOST_MM_H
 
-#include "cpu.h"
+#include "bits.h"
 
 #define SZ_1K		0x400
 #define SZ_2K		0x800
@@ -33,6 +33,9 @@
 #define NUMA_NO_NODE		(-1)
 #define nr_node_ids		1
 #define node_state(node, state)	true
+#define num_online_nodes()	1
+#define numa_mem_id()		0
+#define page_to_nid(page)	0
 #define cache_line_size()	SMP_CACHE_BYTES
 #define dma_get_cache_alignment() 1
 
@@ -54,8 +57,10 @@ typedef unsigned int gfp_t;
 #define __GFP_COMP		0x40000U
 #define __GFP_NOMEMALLOC	0x80000U
 #define __GFP_THISNODE		0x200000U
+#define __GFP_ACCOUNT		0x400000U
 #define __GFP_RECLAIM		(__GFP_DIRECT_RECLAIM | __GFP_KSWAPD_RECLAIM)
 #define GFP_ATOMIC		(__GFP_HIGH | __GFP_KSWAPD_RECLAIM)
+#define GFP_NOWAIT		(__GFP_KSWAPD_RECLAIM | __GFP_NOWARN)
 #define GFP_KERNEL		(__GFP_RECLAIM | __GFP_IO | __GFP_FS)
 #define gfpflags_allow_blocking(gfp)	(!!((gfp) & __GFP_DIRECT_RECLAIM))
 #define might_alloc(gfp)		host_rule(!gfpflags_allow_blocking(gfp) || preemptible())
@@ -69,6 +74,8 @@ extern bool host_init_on_alloc, host_init_on_free;
 #define SLUB_RED_ACTIVE		0xcc
 #define kmemleak_alloc(...)	((void)0)
 #define kmemleak_free(p)	((void)0)
+#define kmemleak_free_part(p, size) ((void)0)
+#define kasan_reset_tag(p)	(p)
 
 struct page {
 	int refs;
@@ -99,6 +106,8 @@ void kfree(const void *p);
 #define kmalloc_array_node(n, size, gfp, node)	kvmalloc_array(n, size, gfp)
 #define kvcalloc(n, size, gfp)			kzalloc(size_mul(n, size), gfp)
 #define kvmalloc				kmalloc
+#define kvzalloc				kzalloc
+#define kcalloc					kvcalloc
 #define kvfree					kfree
 
 /* A kmem_cache is nothing but its objects' size. */

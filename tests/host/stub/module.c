@@ -2,9 +2,9 @@
 /* Loading the module, its log and its random numbers, and the parts of it that are left out. */
 #include <stdarg.h>
 
-#include "../../../src/debugfs.h"
-#include "../../../src/owners.h"
-#include "../../../src/size.h"
+#include "../../../src/debug/debugfs.h"
+#include "../../../src/debug/owners.h"
+#include "../../../src/debug/size.h"
 #include "../host.h"
 
 static u64 random_state;
@@ -81,9 +81,9 @@ int scnprintf(char *buffer, size_t size, const char *format, ...)
 
 void kalloc_debugfs_init(void) {}
 void kalloc_debugfs_exit(void) {}
-void kalloc_debugfs_add(struct kalloc_arena *arena) {}
-void kalloc_debugfs_remove(struct kalloc_arena *arena) {}
-void kalloc_owners_report(struct kalloc_arena *arena) {}
+void kalloc_debugfs_add(struct kalloc_view *view) {}
+void kalloc_debugfs_remove(struct kalloc_view *view) {}
+void kalloc_owners_report(struct kalloc_pool *pool) {}
 
 int kalloc_parse_size(const char *text, size_t *size)
 {

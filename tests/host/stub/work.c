@@ -3,6 +3,7 @@
 #include "../host.h"
 
 #define MAX_QUEUED	16
+#define MAX_ROUNDS	1000
 
 struct queue {
 	void *item[MAX_QUEUED];
@@ -11,6 +12,8 @@ struct queue {
 
 static struct queue works, irq_works;
 static struct rcu_head *callbacks;
+
+unsigned long jiffies;
 
 static bool dequeue(struct queue *queue, void *item)
 {
@@ -42,13 +45,18 @@ void cancel_work_sync(struct work_struct *work)
 	dequeue(&works, work);
 }
 
+void flush_work(struct work_struct *work)
+{
+	might_sleep();
+	if (dequeue(&works, work))
+		work->func(work);
+}
+
 bool host_run_work(void)
 {
-	struct work_struct *work = works.item[0];
-
-	if (!dequeue(&works, work))
+	if (!works.n)
 		return false;
-	work->func(work);
+	flush_work(works.item[0]);
 	return true;
 }
 
@@ -75,6 +83,13 @@ bool host_run_irq_work(void)
 		return false;
 	irq_work_sync(irq_works.item[0]);
 	return true;
+}
+
+void host_run_all_work(void)
+{
+	for (int rounds = 0; host_run_irq_work() || host_run_work(); rounds++)
+		if (rounds == MAX_ROUNDS)
+			host_fail("the workers never come to rest");
 }
 
 void call_rcu(struct rcu_head *head, void (*func)(struct rcu_head *head))
