@@ -4,7 +4,7 @@
 #include <linux/mm.h>
 #include <linux/nodemask.h>
 
-#include "../src/arena.h"
+#include "../src/api/arena.h"
 #include "variant.h"
 
 #define NAME_63	"a-name-of-sixty-three-characters-which-is-the-most-there-can-be"
@@ -29,7 +29,8 @@ static const struct bad_config {
 	{ "node -1", "node", { .reserve = SZ_64K, .flags = KALLOC_BIND_NODE, .node = -1 } },
 	{ "absent node", "node",
 	  { .reserve = SZ_64K, .flags = KALLOC_BIND_NODE, .node = MAX_NUMNODES } },
-	{ "max_block fills the reserve", "max_block", { .reserve = SZ_64K, .max_block = SZ_64K } },
+	{ "max_block above the reserve", "max_block",
+	  { .reserve = SZ_64K, .max_block = SZ_64K + 1 } },
 	{ "max_block and no reserve", "max_block", { .limit = SZ_1M, .max_block = 8 } },
 	{ "max_block too large", "max_block",
 	  { .reserve = SZ_8M, .max_block = KALLOC_MAX_SIZE + 1 } },
@@ -194,7 +195,7 @@ static void a_bound_arena_stays_on_its_node(struct kunit *test)
 		void **p;
 
 		/* The reserve, a chunk that the worker adds, and those that a caller adds. */
-		KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_64K, KT_ATOMIC));
+		KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_64K + 1, KT_ATOMIC));
 		kt_await_worker(arena);
 		KUNIT_EXPECT_GT(test, kt_exhaust(arena, 30000, KT_MAY_BLOCK, (void **)&p), 24);
 		for (; p; p = *p)
@@ -235,7 +236,7 @@ static void the_default_arena_cannot_be_destroyed(struct kunit *test)
 
 	KUNIT_EXPECT_GE(test, kt_stat(arena, reserved_bytes), SZ_4M);
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, limit_bytes), SZ_64M);
-	KUNIT_EXPECT_STREQ(test, arena->policy->name, "slab");
+	KUNIT_EXPECT_STREQ(test, arena->pool.policy->name, "slab");
 	kalloc_free(kt_alloc(test, arena, 100));
 }
 

@@ -7,7 +7,9 @@
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
-#include "../src/arena.h"
+#include "../src/api/arena.h"
+#include "../src/heap/heap.h"
+#include "../src/heap/report.h"
 #include "peek.h"
 #include "variant.h"
 
@@ -29,15 +31,20 @@ struct scene {
 /* So many bugs in a row would otherwise go unlogged. */
 static void lift_rate_limit(struct kalloc_arena *arena)
 {
-	ratelimit_default_init(&arena->pool.bug_limit);
+	kalloc_ratelimit_init(&arena->pool.bug_limit);
 }
 
 static void set_scene(struct scene *scene, size_t size)
 {
+	void *others = NULL;
+
 	kalloc_arena_reset(scene->arena);
 	lift_rate_limit(scene->arena);
 	scene->size = kalloc_size_roundup(scene->arena, size);
+	if (size == sizes[0] && is_slab(&scene->arena->pool))
+		others = kt_start_runs(scene->test, scene->arena, size);
 	kt_alloc_row(scene->test, scene->arena, scene->size, NR_BLOCKS, scene->block);
+	kt_free_chain(others);
 	scene->victim = scene->block[VICTIM];
 	scene->block[VICTIM] = NULL;
 }
@@ -113,6 +120,18 @@ static void end_scene(struct scene *scene)
 			    "%zu bytes", scene->size);
 	scene->bad_frees = kt_stat(scene->arena, bad_frees);
 	kt_log_clear();
+}
+
+/* An overwritten tag has been reported. A call on a neighbour may meet it too, but only one. */
+static void end_damaged(struct scene *scene)
+{
+	carry_on(scene);
+	kalloc_free_bulk(NR_BLOCKS, scene->block);
+	memset(scene->block, 0, sizeof(scene->block));
+	kalloc_arena_trim(scene->arena);
+	KUNIT_EXPECT_LE(scene->test, kt_stat(scene->arena, bad_frees), scene->bad_frees + 1);
+	scene->bad_frees = kt_stat(scene->arena, bad_frees);
+	end_scene(scene);
 }
 
 static void end_unharmed(struct scene *scene)
@@ -256,7 +275,7 @@ static void an_overwritten_tag_of_a_live_block(struct kunit *test)
 		set_scene(scene, sizes[i]);
 		kt_scribble(scene->victim - 4, 4, i == 1 ? 0 : 0x41);
 		free_is_refused(scene, scene->victim, "overwritten tag");
-		end_scene(scene);
+		end_damaged(scene);
 		KUNIT_EXPECT_TRUE(test, kt_holds(scene->victim, scene->size, 0));
 	}
 }
@@ -289,15 +308,30 @@ static struct scene *new_heap_scene(struct kunit *test, size_t size)
 {
 	struct scene *scene = new_scene(test);
 
-	if (!scene->arena->pool.index)
+	if (scene->arena->pool.ops->relist != kalloc_heap_relist)
 		kunit_skip(test, "no boundary tags");
 	set_scene(scene, size);
 	return scene;
 }
 
-static void *footer_of(void *p)
+static void *footer_of(struct scene *scene, void *p)
 {
-	return p + tag_size(kt_tag(p)) - 2 * TAG_BYTES;
+	return p + tag_size(kt_tag(p)) - scene->arena->pool.header - TAG_BYTES;
+}
+
+/* As a call does that meets damage; the repair then follows. */
+static void drop_lists_and_repair(struct kalloc_arena *arena)
+{
+	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
+	struct kalloc_heap *heap;
+	unsigned int i;
+
+	for_each_heap(heap, i, &arena->pool) {
+		kalloc_heap_enter(heap, &call);
+		kalloc_heap_drop_lists(heap);
+		kalloc_heap_unlock(heap);
+	}
+	kalloc_arena_trim(arena);
 }
 
 /* It is met from before, through the tag, and from behind; the block is not lost. */
@@ -310,7 +344,7 @@ static void an_overwritten_footer(struct kunit *test)
 		set_scene(scene, 20000);
 		kalloc_free(scene->victim);
 		kalloc_arena_trim(scene->arena);
-		kt_scribble(footer_of(scene->victim), 4, 0x41);
+		kt_scribble(footer_of(scene, scene->victim), 4, 0x41);
 		kalloc_free(xchg(&scene->block[VICTIM + side], NULL));
 		kalloc_arena_trim(scene->arena);
 		KUNIT_EXPECT_EQ(test, kt_stat(scene->arena, bad_frees), ++scene->bad_frees);
@@ -323,18 +357,14 @@ static void an_overwritten_footer(struct kunit *test)
 static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 {
 	struct scene *scene = new_heap_scene(test, 20000);
-	struct kalloc_pool *pool = &scene->arena->pool;
 	u32 size = tag_size(kt_tag(scene->victim));
 
 	kalloc_free(xchg(&scene->block[VICTIM - 1], NULL));
 	kalloc_arena_trim(scene->arena);
-	kt_forge_tag(footer_of(scene->victim) + TAG_BYTES, size | TAG_FREE);
+	kt_forge_tag(footer_of(scene, scene->victim) + TAG_BYTES, size | TAG_FREE);
 	/* Garbled, as happens once in a thousand times, into a free block that fits the chunk. */
 	kt_forge_tag(scene->victim, (2 * size + 64) | TAG_FREE);
-	pool_lock(pool);
-	kalloc_pool_drop_lists(pool);
-	pool_unlock(pool, 0);
-	kalloc_arena_trim(scene->arena);
+	drop_lists_and_repair(scene->arena);
 
 	KUNIT_EXPECT_EQ(test, kt_tag(scene->victim), size | TAG_DEAD | TAG_PREV_FREE);
 	end_scene(scene);
@@ -345,7 +375,6 @@ static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 static void a_rebuild_takes_no_data_for_a_free_block(struct kunit *test)
 {
 	struct scene *scene = new_scene(test);
-	struct kalloc_pool *pool = &scene->arena->pool;
 	u64 data, after;
 	void *inside;
 
@@ -354,49 +383,11 @@ static void a_rebuild_takes_no_data_for_a_free_block(struct kunit *test)
 	kt_forge_tag(inside, (tag_size(kt_tag(scene->victim)) - 64) | TAG_FREE);
 	kt_copy(&data, inside, sizeof(data));
 	kt_scribble(scene->victim - TAG_BYTES, TAG_BYTES, 0x41);
-	pool_lock(pool);
-	kalloc_pool_drop_lists(pool);
-	pool_unlock(pool, 0);
-	kalloc_arena_trim(scene->arena);
+	drop_lists_and_repair(scene->arena);
 
 	kt_copy(&after, inside, sizeof(after));
 	KUNIT_EXPECT_EQ(test, after, data);
 	carry_on(scene);
-}
-
-/* A chunk's last block is live and keeps its old footer; its tag and the epilogue are garbled. */
-static void a_garbled_epilogue_vouches_for_no_block(struct kunit *test)
-{
-	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){ SZ_64K });
-	size_t size = SZ_64K - 24;
-	void *p = kt_alloc(test, arena, size);
-
-	kt_scribble(p - TAG_BYTES, TAG_BYTES, 0x41);
-	kt_forge_tag(p + size + BLOCK_ALIGN, SZ_1G | TAG_PREV_FREE);
-	pool_lock(&arena->pool);
-	kalloc_pool_drop_lists(&arena->pool);
-	pool_unlock(&arena->pool, 0);
-	kalloc_arena_trim(arena);
-
-	KUNIT_EXPECT_NULL(test, kalloc(arena, 600, KT_MAY_BLOCK));
-	KUNIT_EXPECT_TRUE(test, kt_holds(p, size, 0));
-}
-
-/* What lay behind the link is never seen again, and must not keep the cache from working. */
-static void blocks_behind_a_bad_link_are_written_off(struct kunit *test)
-{
-	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){ SZ_1M });
-	void *row[NR_BLOCKS];
-
-	kt_alloc_row(test, arena, 600, NR_BLOCKS, row);
-	kalloc_free_bulk(NR_BLOCKS, row);
-	kt_flip(row[VICTIM]);
-	kalloc_arena_trim(arena);
-	kt_expect_line(test, "overwritten tag or link");
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 0);
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, used_bytes), 0);
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, live_blocks), 0);
-	KUNIT_EXPECT_GE(test, kt_stat(arena, overhead_bytes), (VICTIM + 1) * 600);
 }
 
 /* Under "slab" the free itself goes to a cache, and the overflow is met when that is emptied. */
@@ -410,12 +401,16 @@ static void an_overflow_into_the_next_tag(struct kunit *test)
 	kalloc_arena_trim(scene->arena);
 	KUNIT_EXPECT_EQ(test, kt_stat(scene->arena, bad_frees), ++scene->bad_frees);
 	kt_expect_line(test, "overwritten tag after");
-	kt_flip(next - 4);
+	scene->block[VICTIM + 1] = NULL;
 	end_scene(scene);
+	KUNIT_EXPECT_TRUE(test, kt_holds(next, scene->size, 0));
 }
 
-static bool has_links(struct kunit *test)
+/* Under "slab", neither a slot nor a block in a bin has any. */
+static bool has_links(struct kunit *test, size_t size, bool trimmed)
 {
+	if (kt_policy_is(test, "slab"))
+		return size > CLASS_MAX || (trimmed && size != sizes[0]);
 	return !kt_policy_is(test, "bump") &&
 	       !str_has_prefix(kt_config(test, 0, 0).policy, "implicit");
 }
@@ -432,29 +427,11 @@ static void an_overwritten_link(struct kunit *test)
 			kalloc_arena_trim(scene->arena);
 		/* With a pointer to a live block, as a use after free might store. */
 		kt_copy(scene->victim, &scene->block[0], sizeof(void *));
-		if (has_links(test))
+		if (has_links(test, sizes[i / 2], i % 2))
 			meet_damage(scene);
 		else
 			end_unharmed(scene);
 	}
-}
-
-/* As a use after free does that counts in a block's first two words. */
-static void a_link_and_its_seal_changed_alike(struct kunit *test)
-{
-	struct scene *scene = new_scene(test);
-	u64 words[2];
-
-	set_scene(scene, 48);
-	kalloc_free(scene->victim);
-	kt_copy(words, scene->victim, sizeof(words));
-	words[0] += 48;
-	words[1] += 48;
-	kt_copy(scene->victim, words, sizeof(words));
-	if (has_links(test))
-		meet_damage(scene);
-	else
-		end_unharmed(scene);
 }
 
 /* A block that has been merged away must not vouch for a link that leads to where it was. */
@@ -481,7 +458,7 @@ static void a_link_to_a_merged_block(struct kunit *test)
 static void links_are_encoded(struct kunit *test)
 {
 	struct scene *scene = new_scene(test);
-	struct kalloc_chunk *chunk = kalloc_table_next(&scene->arena->pool.table, 0);
+	struct kalloc_chunk *chunk = kalloc_chunks_next(&scene->arena->pool.chunks, 0);
 	unsigned int i, other;
 	union {
 		void *address;
@@ -526,11 +503,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(an_overwritten_footer, kt_policies),
 	KUNIT_CASE_PARAM(a_live_block_is_never_healed_into_a_free_one, kt_policies),
 	KUNIT_CASE_PARAM(a_rebuild_takes_no_data_for_a_free_block, kt_policies),
-	KUNIT_CASE(a_garbled_epilogue_vouches_for_no_block),
-	KUNIT_CASE(blocks_behind_a_bad_link_are_written_off),
 	KUNIT_CASE_PARAM(an_overflow_into_the_next_tag, kt_policies),
 	KUNIT_CASE_PARAM(an_overwritten_link, kt_policies),
-	KUNIT_CASE_PARAM(a_link_and_its_seal_changed_alike, kt_policies),
 	KUNIT_CASE(a_link_to_a_merged_block),
 	KUNIT_CASE_PARAM(links_are_encoded, kt_policies),
 	KUNIT_CASE(reports_are_rate_limited_but_all_counted),

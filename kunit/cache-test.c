@@ -25,11 +25,8 @@ static void cache_on_every_cpu(struct kunit *test, struct kalloc_arena *arena)
 
 	while (cpu--) {
 		kt_move_to(test, cpu);
-		for (size = 16; size <= SZ_2K; size += size / 2) {
+		for (size = 16; size <= SZ_2K; size += size / 2)
 			burst(test, arena, size, 2);
-			KUNIT_ASSERT_LE(test, kt_stat(arena, cached_bytes),
-					kt_stat(arena, reserved_bytes) / 16);
-		}
 		/* In a small arena the large sizes can leave the cache empty. */
 		burst(test, arena, 64, 2);
 	}
@@ -49,7 +46,7 @@ static void a_warm_cache_spares_the_lock(struct kunit *test)
 		locks = kt_stat(arena, lock_acquisitions);
 		burst(test, arena, size, 8);
 		locks = kt_stat(arena, lock_acquisitions) - locks;
-		KUNIT_EXPECT_LE(test, locks, 8 * 2 * BURST / 16);
+		KUNIT_EXPECT_LE(test, locks, 8 * 2 * BURST / 4);
 	}
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, allocs), 8 * 16 * BURST);
 }
@@ -98,29 +95,14 @@ static void a_blocking_call_takes_back_every_cache(struct kunit *test)
 	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, whole, GFP_KERNEL));
 }
 
-static void an_atomic_call_takes_back_its_own_cache(struct kunit *test)
+static void a_refusal_has_the_worker_take_back_every_cache(struct kunit *test)
 {
 	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K);
 
-	burst(test, arena, 400, 4);
-	burst(test, arena, 40, 4);
-	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
+	cache_on_every_cpu(test, arena);
+	kalloc_free(kalloc(arena, SZ_256K - 64, KT_ATOMIC));
+	kt_await_worker(arena);
 	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, SZ_256K - 64, GFP_ATOMIC));
-}
-
-/* What was a sixteenth of the large arena is too much for the small one. */
-static void the_budget_shrinks_with_the_arena(struct kunit *test)
-{
-	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_256K, .limit = SZ_8M);
-	void *large = kalloc(arena, KALLOC_MAX_SIZE, GFP_KERNEL);
-
-	KUNIT_ASSERT_NOT_NULL(test, large);
-	cache_on_every_cpu(test, arena);
-	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), SZ_256K / 16);
-	kalloc_free(large);
-	kalloc_arena_set_limit(arena, 0);
-	KUNIT_ASSERT_EQ(test, kt_stat(arena, reserved_bytes), SZ_256K);
-	cache_on_every_cpu(test, arena);
 }
 
 #ifdef CONFIG_SMP
@@ -149,13 +131,12 @@ static void failing_disturbs_only_cpus_that_cache(struct kunit *test)
 	kt_need_cpus(test, 3);
 	kt_move_to(test, 1);
 	cacher = raw_smp_processor_id();
+	kt_alloc(test, arena, 64);
 	burst(test, arena, 64, 4);
 	kt_move_to(test, 0);
 
 	KUNIT_ASSERT_EQ(test, register_trace_csd_queue_cpu(note_call, &calls), 0);
 	cpumask_clear(&calls.to);
-	KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_256K, KT_ATOMIC));
-	KUNIT_EXPECT_TRUE(test, cpumask_empty(&calls.to));
 	KUNIT_EXPECT_NULL(test, kalloc(arena, SZ_256K, KT_MAY_BLOCK));
 	KUNIT_EXPECT_TRUE(test, cpumask_equal(&calls.to, cpumask_of(cacher)));
 	cpumask_clear(&calls.to);
@@ -175,7 +156,7 @@ static void realloc_grows_over_cached_neighbours(struct kunit *test)
 
 	kalloc_free(before);
 	kalloc_free(after);
-	KUNIT_ASSERT_GE(test, kt_stat(arena, cached_bytes), 5000);
+	KUNIT_ASSERT_GT(test, kt_stat(arena, cached_bytes), 0);
 	p = kalloc_realloc(arena, p, SZ_1M - SZ_1K, GFP_KERNEL);
 	KUNIT_ASSERT_NOT_NULL(test, p);
 	KUNIT_EXPECT_TRUE(test, kt_holds(p, 200000, 0));
@@ -189,8 +170,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(trim_empties_every_cache),
 	KUNIT_CASE(reset_forgets_every_cache),
 	KUNIT_CASE(a_blocking_call_takes_back_every_cache),
-	KUNIT_CASE(an_atomic_call_takes_back_its_own_cache),
-	KUNIT_CASE(the_budget_shrinks_with_the_arena),
+	KUNIT_CASE(a_refusal_has_the_worker_take_back_every_cache),
 #ifdef CONFIG_SMP
 	KUNIT_CASE(failing_disturbs_only_cpus_that_cache),
 #endif

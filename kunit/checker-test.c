@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The checker finds each kind of damage that it claims to, and names the block and the rule. */
-#include "../src/arena.h"
-#include "../src/freelist.h"
+#include "../src/api/arena.h"
+#include "../src/slab/run.h"
+#include "../src/textbook/search.h"
 #include "peek.h"
 #include "variant.h"
 
 #define NR_BLOCKS	6
+#define SLOT_SIZE	48
 
 /* Blocks in address order. The second and the fourth are free; the fourth was freed last. */
 struct row {
-	struct kalloc_pool *pool;
+	struct kalloc_heap *heap;
+	struct kalloc_chunk *chunk;
 	void *block[NR_BLOCKS];
 };
 
@@ -39,19 +42,10 @@ static void *flip_live_footer(struct row *row)
 	return row->block[2];
 }
 
-static void *flip_prologue(struct row *row)
+static void *flip_tag_at_the_break(struct row *row)
 {
-	kt_flip(row->block[0] - 8);
-	return row->block[0];
-}
-
-static void *flip_last_tag(struct row *row)
-{
-	struct kalloc_chunk *chunk = kalloc_table_next(&row->pool->table, 0);
-	void *last = row->block[NR_BLOCKS - 1], *next = last + tag_size(kt_tag(last));
-
-	kt_flip(chunk->end - 4);
-	return next < chunk->end ? next : last;
+	kt_flip(row->chunk->end - 4);
+	return row->block[NR_BLOCKS - 1];
 }
 
 static void *flip_first_word(struct row *row)
@@ -66,36 +60,36 @@ static void *flip_second_word(struct row *row)
 	return row->block[1];
 }
 
-static void *flip_cached_link(struct row *row)
+static void *flip_live_state(struct row *row)
 {
-	kt_flip(row->block[3]);
-	return row->block[3];
+	kt_flip(header_state(row->block[2]));
+	return row->block[2];
 }
 
-static void *flip_slot_link(struct row *row)
+static void *flip_slot_state(struct row *row)
 {
-	kt_flip(row->block[1]);
-	return PTR_ALIGN_DOWN(row->block[1], FRAME_BYTES);
+	kt_flip(frame_start(row->block[0]) + FRAME_BYTES - 1);
+	return frame_start(row->block[0]);
 }
 
-static void *flip_run_sum(struct row *row)
+static void *flip_run_bitmap(struct row *row)
 {
-	void *run = PTR_ALIGN_DOWN(row->block[0], FRAME_BYTES);
+	void *run = frame_start(row->block[0]);
 
-	kt_flip(run + RUN_BYTES + sizeof(u16));
+	kt_flip(run + bitmap_offset(class_info(class_of(SLOT_SIZE))->slots));
 	return run;
 }
 
 static void *unlist_run(struct row *row)
 {
-	memset(row->pool->now.partial, 0, sizeof(row->pool->now.partial));
-	return PTR_ALIGN_DOWN(row->block[0], FRAME_BYTES);
+	slab_of(row->heap)->partial[class_of(SLOT_SIZE)] = 0;
+	return frame_start(row->block[NR_BLOCKS - 1]);
 }
 
 static void *label_heap_block(struct row *row)
 {
 	guard(rcu)();
-	pagemap_set_label(row->block[0], 1);
+	pagemap_frame(row->block[0])->class = 1;
 	return row->block[0];
 }
 
@@ -136,13 +130,13 @@ static void *tag_odd_size(struct row *row)
 static void *flip_aligned_tag(struct row *row)
 {
 	kt_flip(row->block[0] - 4);
-	return kalloc_table_next(&row->pool->table, 0)->first;
+	return row->chunk->first;
 }
 
 static void *free_without_merging(struct row *row)
 {
 	kalloc_free(row->block[2]);
-	row->pool->now.unmerged = false;
+	tagged_of(row->heap)->unmerged = false;
 	return row->block[2];
 }
 
@@ -150,51 +144,50 @@ static void *free_beside_buddy(struct row *row)
 {
 	/* As during a rebuild, so that the first block's links are not looked at. */
 	tag_free(row);
-	row->pool->listed = 0;
+	row->heap->relisting = true;
 	return row->block[1];
 }
 
 /* The list is in LIFO order, which is not the order of addresses. */
 static void *claim_address_order(struct row *row)
 {
-	row->pool->index = kalloc_policy_find("explicit-address")->index;
+	tagged_of(row->heap)->fit = &kalloc_explicit_address;
 	return row->block[3];
 }
 
 static void *mark_empty_list(struct row *row)
 {
-	lists_mark(&row->pool->lists.nonempty, NR_LISTS - 1);
+	lists_mark(&row->heap->lists.nonempty, NR_LISTS - 1);
 	return NULL;
 }
 
 static void *head_outside(struct row *row)
 {
-	row->pool->lists.head[NR_LISTS - 1] = U32_MAX;
+	row->heap->lists.head[NR_LISTS - 1] = U32_MAX;
 	return mark_empty_list(row);
 }
 
 static void *head_live(struct row *row)
 {
-	row->pool->lists.head[NR_LISTS - 1] =
-		chunk_ref(kalloc_table_next(&row->pool->table, 0), row->block[0]);
+	row->heap->lists.head[NR_LISTS - 1] = chunk_ref(row->chunk, row->block[0]);
 	return mark_empty_list(row);
 }
 
 static void *miscount_free(struct row *row)
 {
-	row->pool->now.free_bytes -= 8;
+	row->heap->free_bytes -= 8;
 	return NULL;
 }
 
 static void *miscount_used(struct row *row)
 {
-	row->pool->now.used_bytes += 8;
+	row->heap->used_bytes += 8;
 	return NULL;
 }
 
 static void *miscount_blocks(struct row *row)
 {
-	row->pool->now.used_blocks++;
+	row->heap->used_blocks++;
 	return NULL;
 }
 
@@ -204,7 +197,7 @@ static const struct damage {
 	const char *rule;
 	const char *policy;		/* NULL: each one */
 	unsigned int flags, align;
-	size_t size;			/* 0: 600 */
+	bool slots;
 } damages[] = {
 	{ "live tag", flip_live_tag, "its tag is overwritten", NULL, KALLOC_NO_CACHE },
 	{ "free tag", flip_free_tag, "its tag is overwritten", NULL, KALLOC_NO_CACHE },
@@ -213,8 +206,6 @@ static const struct damage {
 	{ "live_blocks", miscount_blocks, "live_blocks", "slab" },
 	{ "free footer", flip_free_footer, "footer differs", "implicit-first" },
 	{ "live footer", flip_live_footer, "footer differs", "explicit-best", KALLOC_FOOTERS },
-	{ "prologue", flip_prologue, "prologue", "implicit-best" },
-	{ "epilogue", flip_last_tag, "epilogue", "segregated" },
 	{ "prev-free bit", forget_prev_free, "wrong about whether it is free", "implicit-next" },
 	{ "dead block", tag_dead, "given up", "segregated" },
 	{ "small block", tag_too_small, "too small", "segregated" },
@@ -228,12 +219,12 @@ static const struct damage {
 	{ "wild head", head_outside, "outside the arena", "segregated" },
 	{ "live head", head_live, "not a free block", "segregated" },
 	{ "slab: heap link", flip_first_word, "next link", "slab", KALLOC_NO_CACHE },
-	{ "slab: cached link", flip_cached_link, "link is overwritten", "slab", 0, 0, 48 },
-	{ "slab: slot link", flip_slot_link, "slot's link", "slab", KALLOC_NO_CACHE, 0, 48 },
-	{ "slab: run sum", flip_run_sum, "count or sum", "slab", KALLOC_NO_CACHE, 0, 48 },
-	{ "slab: lost run", unlist_run, "on no list", "slab", KALLOC_NO_CACHE, 0, 48 },
+	{ "slab: state", flip_live_state, "state is overwritten", "slab", KALLOC_NO_CACHE },
+	{ "slab: slot state", flip_slot_state, "run's slots", "slab", KALLOC_NO_CACHE, 0, true },
+	{ "slab: run bitmap", flip_run_bitmap, "bitmap", "slab", KALLOC_NO_CACHE, 0, true },
+	{ "slab: lost run", unlist_run, "on no list", "slab", KALLOC_NO_CACHE, 0, true },
 	{ "slab: false label", label_heap_block, "not that run", "slab", KALLOC_NO_CACHE },
-	{ "bump: break", flip_last_tag, "at the break", "bump" },
+	{ "bump: break", flip_tag_at_the_break, "at the break", "bump" },
 	{ "bump: flag", tag_free, "never sets", "bump" },
 	{ "simple: size", tag_odd_size, "that of no list", "simple-segregated" },
 	{ "simple: link", flip_first_word, "next link", "simple-segregated" },
@@ -252,13 +243,15 @@ static void find_under(struct kunit *test, const struct damage *damage, const ch
 		.reserve = SZ_512K,
 		.policy = policy,
 		.align = damage->align,
-		.flags = damage->flags | KALLOC_SPLIT_FRONT,
+		.flags = damage->flags | KALLOC_SPLIT_FRONT | KALLOC_BIND_NODE,
 	};
 	struct kalloc_arena *arena = kt_scratch_arena(test, &config);
-	struct row row = { &arena->pool };
+	struct row row = { arena->pool.heaps[0], kalloc_chunks_next(&arena->pool.chunks, 0) };
 	void *blamed;
 
-	kt_alloc_row(test, arena, damage->size ?: 600, NR_BLOCKS, row.block);
+	if (damage->slots)
+		kt_start_runs(test, arena, SLOT_SIZE);
+	kt_alloc_row(test, arena, damage->slots ? SLOT_SIZE : 600, NR_BLOCKS, row.block);
 	kalloc_free(row.block[1]);
 	kalloc_free(row.block[3]);
 	KUNIT_ASSERT_EQ(test, kalloc_arena_check(arena), 0);

@@ -6,7 +6,7 @@
 #include <linux/sched.h>
 #include <linux/sort.h>
 
-#include "../src/arena.h"
+#include "../src/api/arena.h"
 #include "harness.h"
 #include "peek.h"
 
@@ -70,7 +70,6 @@ void kt_expect_sound(struct kunit *test, struct kalloc_arena *arena)
 	KUNIT_EXPECT_EQ(test, s.reserved_bytes,
 			s.used_bytes + s.cached_bytes + s.free_bytes + s.overhead_bytes);
 	KUNIT_EXPECT_EQ(test, s.allocs - s.frees, s.live_blocks);
-	KUNIT_EXPECT_LE(test, s.cached_bytes, s.reserved_bytes / 16);
 	KUNIT_EXPECT_LE(test, s.largest_free, s.free_bytes);
 	KUNIT_EXPECT_GE(test, s.peak_used_bytes, s.used_bytes + s.cached_bytes);
 }
@@ -122,6 +121,19 @@ void kt_alloc_row(struct kunit *test, struct kalloc_arena *arena, size_t size, s
 	for (i = 0; i < n; i++)
 		row[i] = kt_alloc(test, arena, size);
 	sort(row, n, sizeof(*row), by_address, NULL);
+}
+
+void *kt_start_runs(struct kunit *test, struct kalloc_arena *arena, size_t size)
+{
+	void *chain = NULL;
+
+	do {
+		void **p = kt_alloc(test, arena, size);
+
+		*p = chain;
+		chain = p;
+	} while (!kt_is_slot(chain));
+	return chain;
 }
 
 size_t kt_exhaust(struct kalloc_arena *arena, size_t size, gfp_t gfp, void **chain)

@@ -50,6 +50,9 @@ void *kt_alloc(struct kunit *test, struct kalloc_arena *arena, size_t size);
 void kt_alloc_row(struct kunit *test, struct kalloc_arena *arena, size_t size, size_t n,
 		  void **row);
 
+/* Allocate until the default policy serves @size from a run. Returns a chain, as below. */
+void *kt_start_runs(struct kunit *test, struct kalloc_arena *arena, size_t size);
+
 /* Allocate until it fails. Returns how many, and chains them through their first word. */
 size_t kt_exhaust(struct kalloc_arena *arena, size_t size, gfp_t gfp, void **chain);
 void kt_free_chain(void *chain);

@@ -105,16 +105,6 @@ static const struct kt_script scripts[] = {
 		{ 'a', 196, "_104 a200 _" },
 		{ 'a', 180, "_304 a184 _" },
 	} },
-	{ "slab: small blocks share a run for each size", "slab", KALLOC_NO_CACHE, NULL, {
-		{ 'a', 16, "_4080 @ _" },
-		{ 'b', 9, "_4080 @ _" },
-		{ 'c', 64, "_4080 @ @ _" },
-		{ 'd', 1024, "d1032 _3048 @ @ _" },
-		{ 'a', 0 }, { 'c', 0 },
-		{ KT_TRIM, 0, "d1032 _3048 @ _" },
-		{ 'b', 0 },
-		{ KT_TRIM, 0, "d1032 _" },
-	} },
 };
 
 KUNIT_ARRAY_PARAM_DESC(scripts, scripts, name);

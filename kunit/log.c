@@ -4,6 +4,7 @@
 #include <linux/string.h>
 #include <trace/events/printk.h>
 
+#include "../src/heap/report.h"
 #include "log.h"
 
 #define KEPT_LINES	16
@@ -36,24 +37,26 @@ void kt_log_stop(struct kunit_suite *suite)
 
 void kt_log_clear(void)
 {
+	kalloc_reports_flush();
 	atomic_set(&nr_lines, 0);
 }
 
 unsigned int kt_log_lines(void)
 {
+	kalloc_reports_flush();
 	return atomic_read(&nr_lines);
 }
 
 bool kt_logged(const char *format, ...)
 {
 	char text[LINE_BYTES];
-	unsigned int i;
+	unsigned int kept = min(kt_log_lines(), KEPT_LINES), i;
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	for (i = 0; i < min(kt_log_lines(), KEPT_LINES); i++)
+	for (i = 0; i < kept; i++)
 		if (strstr(lines[i], text))
 			return true;
 	return false;

@@ -146,14 +146,14 @@ static void without_large_pages_chunks_are_smaller(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, reserved_bytes), 32 * PAGE_SIZE);
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, chunks), 4);
 
-	KUNIT_EXPECT_NULL(test, kalloc(arena, 8 * PAGE_SIZE, GFP_KERNEL));
+	KUNIT_EXPECT_NULL(test, kalloc(arena, 8 * PAGE_SIZE + 1, GFP_KERNEL));
 	kt_expect_line(test, "page allocator");
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, reserved_bytes), 32 * PAGE_SIZE);
 
 	KUNIT_EXPECT_GE(test, kt_exhaust(arena, PAGE_SIZE - 100, KT_MAY_BLOCK, &chain), 56);
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, chunks), 8);
 
-	config.max_block = 8 * PAGE_SIZE;
+	config.max_block = 8 * PAGE_SIZE + 1;
 	KUNIT_EXPECT_EQ(test, PTR_ERR(kalloc_arena_create(NULL, &config)), -ENOMEM);
 	kt_expect_line(test, "page allocator");
 	current->make_it_fail = 0;

@@ -2,7 +2,7 @@
 #include <linux/kasan.h>
 #include <linux/unaligned.h>
 
-#include "../src/tag.h"
+#include "../src/heap/tag.h"
 #include "peek.h"
 
 bool kt_same(const void *a, const void *b, size_t size)
@@ -40,17 +40,22 @@ void kt_copy(void *to, const void *from, size_t size)
 		WRITE_ONCE(*(u8 *)(to + size), *(u8 *)(from + size));
 }
 
-/* The word before @p is in the chunk even where @p is its end. */
 u32 kt_tag(void *p)
 {
 	guard(rcu)();
-	return tag_read(pagemap_chunk(tag_word(p)), p);
+	return tag_read(pagemap_frame(p)->chunk, p);
 }
 
 void kt_forge_tag(void *p, u32 tag)
 {
 	guard(rcu)();
-	tag_write(pagemap_chunk(tag_word(p)), p, tag);
+	tag_write(pagemap_frame(p)->chunk, p, tag);
+}
+
+bool kt_is_slot(const void *p)
+{
+	guard(rcu)();
+	return pagemap_frame(p)->class;
 }
 
 bool kt_accessible(const void *p)

@@ -14,9 +14,12 @@ void kt_scribble(void *p, size_t size, u8 byte);
 void kt_flip(void *p);
 void kt_copy(void *to, const void *from, size_t size);
 
-/* Tags that decode well, as only a bug in the allocator would write. See src/tag.h. */
+/* Tags that decode well, as only a bug in the allocator would write. See src/heap/tag.h. */
 u32 kt_tag(void *p);
 void kt_forge_tag(void *p, u32 tag);
+
+/* Whether the block at @p is a slot of a run, and so has no tag. */
+bool kt_is_slot(const void *p);
 
 /* Whether generic KASAN would let the byte at @p be touched. */
 bool kt_accessible(const void *p);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/seq_buf.h>
 
-#include "../src/arena.h"
-#include "../src/walk.h"
+#include "../src/api/arena.h"
+#include "../src/heap/walk.h"
 #include "script.h"
 #include "variant.h"
 
@@ -43,8 +43,8 @@ static char name_of(const struct player *player, const struct kalloc_info *info)
 {
 	unsigned int i;
 
-	if (info->state == KALLOC_FREE || info->state == KALLOC_DEAD)
-		return info->state == KALLOC_FREE ? '_' : '#';
+	if (info->kind == KALLOC_FREE || info->kind == KALLOC_DEAD)
+		return info->kind == KALLOC_FREE ? '_' : '#';
 	for (i = 0; i < NR_NAMES; i++)
 		if (player->block[i] == info->payload)
 			return 'a' + i;
@@ -60,9 +60,9 @@ static void draw_block(struct kalloc_block block, const struct kalloc_info *info
 		add_word(player, "|");
 	player->chunk = block.chunk;
 
-	if (info->state == KALLOC_RUN)
+	if (info->kind == KALLOC_RUN)
 		strscpy(word, "@");
-	else if (info->state == KALLOC_FREE && block_end(block) == chunk_limit(block.chunk))
+	else if (info->kind == KALLOC_FREE && block_end(block) == chunk_limit(block.chunk))
 		strscpy(word, "_");
 	else
 		snprintf(word, sizeof(word), "%c%u", name_of(player, info), tag_size(block.tag));
@@ -109,7 +109,7 @@ static void play(struct kunit *test, struct player *player, const struct kt_step
 		if (!step->layout)
 			continue;
 		KUNIT_ASSERT_STREQ_MSG(test, draw(test, player), step->layout, "%s, after %c %zu",
-				       player->arena->policy->name, step->block, step->size);
+				       player->arena->pool.policy->name, step->block, step->size);
 		KUNIT_ASSERT_EQ(test, kalloc_arena_check(player->arena), 0);
 	}
 }

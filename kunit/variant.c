@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cache.h>
 
-#include "../src/policy.h"
+#include "../src/api/arena.h"
 #include "variant.h"
 
 /* What a policy or a flag cannot promise. Every other variant keeps every promise. */
@@ -121,7 +121,7 @@ const char *kt_tag_policy(unsigned int i)
 	unsigned int n;
 
 	for (n = 0; (name = kalloc_policy_name(n)); n++)
-		if (kalloc_policy_find(name)->ops == &kalloc_heap_ops && !i--)
+		if (kalloc_policy_find(name)->fit && !i--)
 			break;
 	return name;
 }
