@@ -8,6 +8,8 @@ u32 kalloc_edge_tag(const struct kalloc_heap *heap, struct kalloc_chunk *chunk, 
 {
 	u32 tag = p < chunk->end && heap_owns(heap, chunk, p) ? tag_read(chunk, p) : 0;
 
+	/* A frame that has just been added has no tag yet, and that decodes to any flags. */
+	tag &= ~TAG_PREV_FREE;
 	if (p > chunk->base && READ_ONCE(*owner_byte(chunk, p - 1)) == (heap->id | ENDS_FREE))
 		tag |= TAG_PREV_FREE;
 	return tag;
