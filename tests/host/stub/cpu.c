@@ -11,6 +11,9 @@
 static char memory[HOST_CPUS][NR_SLOTS][SLOT_BYTES] __aligned(PAGE_SIZE);
 static unsigned int slots_taken = BIT(0);
 
+/* A per-CPU pointer is an offset from the section, and has to be as aligned as its type. */
+DEFINE_PER_CPU(char, host_percpu_alignment) ____cacheline_aligned;
+
 __thread struct host_cpu host_cpu = { .preempt_count = NO_NEED_RESCHED };
 unsigned long host_cpu_offset[HOST_CPUS];
 unsigned int host_nr_cpus, host_nr_online, host_online_mask;
