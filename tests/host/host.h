@@ -24,6 +24,7 @@ extern struct host_faults host_faults;
 extern bool host_verbose;		/* print the kernel's log */
 extern unsigned long host_log_lines;
 extern size_t host_pages_held, host_objects_held;
+extern size_t host_pages_taken;		/* ever */
 extern size_t host_first_page;		/* where the page allocator starts to look */
 
 /* The default arena's parameters, each a size_t; to be set before host_load(). */
@@ -45,7 +46,41 @@ bool host_run_irq_work(void);
 bool host_run_work(void);
 void host_run_all_work(void);
 
-bool host_should_fail(u32 *pattern);
+bool host_should_fail(u32 *pattern, gfp_t gfp);
 void host_shrink(void);
+
+/**
+ * struct host_meter - the module's instructions; all 0 unless the build has HOST_METER
+ * @total: so far, less those of interrupts that have returned
+ * @stretch: since IRQs or preemption went off
+ * @stretch_bound: the program fails after a longer stretch; 0: never
+ */
+struct host_meter {
+	unsigned long total, stretch, stretch_bound;
+};
+
+extern struct host_meter host_meter;
+
+/* About what the kernel's own functions take, where a stub stands for one. */
+enum {
+	COST_SPINLOCK = 12,
+	COST_RATELIMIT = 60,
+	COST_IRQ_WORK = 80,
+	COST_CALL_RCU = 120,
+};
+
+#if HOST_METER
+void host_meter_block(void *pc, unsigned long instructions);
+void host_meter_end_stretch(void);
+
+/* Fail if more than @bound instructions have run since the total was @since. */
+void host_meter_expect(unsigned long since, unsigned long bound);
+#else
+static inline void host_meter_block(void *pc, unsigned long instructions) {}
+static inline void host_meter_end_stretch(void) {}
+static inline void host_meter_expect(unsigned long since, unsigned long bound) {}
+#endif
+
+#define host_charge(cost)	host_meter_block(__builtin_return_address(0), cost)
 
 #endif /* _HOST_H */

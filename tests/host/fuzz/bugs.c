@@ -1,20 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The fuzz target for callers with bugs. A bad pointer must be refused, logged
- * and counted. After an overwrite, calls may fail and memory may be lost, but
- * live blocks must stay intact and apart, and every call must return.
+ * The fuzz target for callers with bugs. A bad pointer must be refused, logged and
+ * counted. After a write to a freed block, memory may be lost, but every legal free
+ * must be taken and every second one refused. After a write to a tag, calls may fail.
+ * Whatever happens, live blocks must stay intact and apart, and every call must return.
  *
- * A keyed check misses now and then by design, and a fuzzer would seek that out.
- * So no word is used that happens to decode as a tag; miss-rates.c counts those.
+ * A keyed check misses now and then by design, and a fuzzer would seek that out. So no
+ * tag is replaced by a word that happens to decode as one; bench/native/misses.c counts those.
  */
 #include "../../../src/heap/report.h"
 #include "model.h"
+
+#define MAX_RELICS	8
+#define RELIC_BYTES	1024
+
+/* What a freed block once held: links, footers and whatever else kalloc had put there. */
+static struct relic {
+	u8 *from;
+	size_t size;
+	u8 bytes[RELIC_BYTES];
+} relics[MAX_RELICS];
 
 static bool decodes_as_tag(const void *word)
 {
 	const struct kalloc_chunk *chunk = kalloc_frame_of(word)->chunk;
 
-	return chunk && tag_size(tag_decode(chunk, word + TAG_BYTES, *(u32 *)word)) <= chunk->size;
+	return tag_size(tag_decode(chunk, word + TAG_BYTES, *(u32 *)word)) <= chunk->size;
 }
 
 static bool in_arena(const void *p)
@@ -30,16 +41,34 @@ static u64 bad_frees(struct kalloc_arena *arena)
 	return stats.bad_frees;
 }
 
+/* Bad pointers. */
+
+static void free_somehow(void *p)
+{
+	switch (pick(in_nmi() ? 6 : 8)) {
+	case 0 ... 1:
+		kalloc_free(p);
+		break;
+	case 2:
+		kalloc_free_bulk(1, &p);
+		break;
+	case 3:
+		expect(!kalloc_realloc(model.arena, p, 1 + pick(256), GFP_ATOMIC));
+		break;
+	case 4:
+		expect(!kalloc_realloc(model.arena, p, 0, GFP_ATOMIC));
+		break;
+	case 5:
+		expect(!kalloc_realloc_aligned(model.arena, p, 1 + pick(256), 64, GFP_ATOMIC));
+		break;
+	default:
+		__kalloc_free_rcu(p, 0);
+	}
+}
+
 static void misuse(void *p)
 {
-	unsigned int how = pick(4);
-
-	if (how == 0)
-		expect(!kalloc_realloc(model.arena, p, 1 + pick(256), GFP_ATOMIC));
-	else if (how == 1)
-		kalloc_free_bulk(1, &p);
-	else
-		kalloc_free(p);
+	bounded(1, GFP_ATOMIC, free_somehow(p));
 }
 
 static void expect_refusal(const char *what, void *p)
@@ -48,33 +77,43 @@ static void expect_refusal(const char *what, void *p)
 	u64 before = bad_frees(blamed);
 	unsigned long lines;
 
+	note("cpu %u: BUG: %s %p\n", smp_processor_id(), what, p);
 	kalloc_reports_flush();
 	lines = host_log_lines;
-	note("cpu %u: BUG: %s %p\n", smp_processor_id(), what, p);
-	expect(!kalloc_usable_size(p) || model.damaged);
+	expect(!kalloc_usable_size(p) || model.harm == DAMAGED);
 	if (one_in(4))
 		host_interrupt(smp_processor_id(), NMI_OFFSET, misuse, p);
 	else
 		misuse(p);
 	kalloc_reports_flush();
-	expect(model.damaged || (bad_frees(blamed) == before + 1 && host_log_lines == lines + 1));
+	expect(bad_frees(blamed) == before + 1 && host_log_lines == lines + 1);
 	model.bad_frees += blamed == model.arena;
 }
 
 static const struct block *pick_freed(void)
 {
-	if (!model.nr_freed && model.nr_live)
+	if (model.nr_live && (!model.nr_freed || one_in(4)))
 		model_free(pick(model.nr_live));
 	return model.nr_freed ? &model.freed[pick(model.nr_freed)] : NULL;
 }
 
-/* Once a free block is overwritten it may pass for a live one, and be freed again. */
+/* A block whose free was refused for an overwritten tag may be healed, and then freed after all. */
 static void free_twice(void)
 {
 	const struct block *block = pick_freed();
 
-	if (block && !model.damaged)
+	if (block && model.harm != DAMAGED)
 		expect_refusal("second free of", block->p);
+}
+
+static void free_after_rcu(void)
+{
+	if (model.harm == DAMAGED)
+		return;
+	if (model.nr_live)
+		model_free_rcu(pick(model.nr_live));
+	if (model.nr_waiting)
+		expect_refusal("free after kalloc_free_rcu() of", model.waiting[pick(model.nr_waiting)].p);
 }
 
 static void free_interior(void)
@@ -115,14 +154,130 @@ static void realloc_elsewhere(void)
 	model.bad_frees++;
 }
 
+/* Old contents in live blocks. These are no bugs at all. */
+
+/* The pages of a freed block may have been given back. */
+static bool is_held(const u8 *p, size_t size)
+{
+	for (const u8 *page = frame_start(p); page < p + size; page += PAGE_SIZE)
+		if (!in_arena(page))
+			return false;
+	return true;
+}
+
+/* kalloc's own words are near the two ends of a block. */
+static size_t pick_part(const struct block *block, u8 **start)
+{
+	size_t size = min_t(size_t, block->usable, RELIC_BYTES);
+
+	*start = pick(4) ? block->p : block->p + block->usable - size;
+	return is_held(*start, size) ? size : 0;
+}
+
+static void keep_relic(void)
+{
+	const struct block *block = pick_freed();
+	struct relic *relic = &relics[pick(MAX_RELICS)];
+
+	if (!block)
+		return;
+	relic->size = pick_part(block, &relic->from);
+	memcpy(relic->bytes, relic->from, relic->size);
+}
+
+/* Copy what @relic has for the bytes from @start to @end, or else its first bytes. */
+static void restore(const struct relic *relic, u8 *start, u8 *end)
+{
+	u8 *from = max(start, relic->from), *to = min(end, relic->from + relic->size);
+
+	if (from < to)
+		memcpy(from, relic->bytes + (from - relic->from), to - from);
+	else
+		memcpy(start, relic->bytes, min_t(size_t, relic->size, end - start));
+}
+
+static void copy_into_live(void)
+{
+	const struct relic *relic = &relics[pick(MAX_RELICS)];
+	unsigned int i = pick(2) ? model_position(relic->from) : pick(model.nr_live ?: 1);
+	const struct block *block = &model.live[i];
+
+	if (i >= model.nr_live || !relic->size)
+		return;
+	note("old contents of %p into the live %p\n", relic->from, block->p);
+	restore(relic, block->p, block->p + block->size);
+	if (!model_adopt(i))
+		memcpy(block->p, block->contents, block->size);
+}
+
+static void toggle_adoption(void)
+{
+	model.adopts = !model.adopts;
+}
+
+/* Writes to freed blocks. */
+
+static void scribble_word(u8 *start, size_t size)
+{
+	u8 *at = start + min_t(size_t, size - sizeof(u64), pick(2) ? 4 * pick(8) : size);
+	u64 words[] = {
+		0, -1, host_mix(pick(BIT(16))), (uintptr_t)start, 2 * (uintptr_t)start,
+		(uintptr_t)model.live[pick(model.nr_live ?: 1)].p,
+		(uintptr_t)model.freed[pick(model.nr_freed)].p,
+	};
+
+	if (pick(2))
+		memcpy(at, &pick_from(words), pick(2) ? sizeof(u64) : sizeof(u32));
+	else
+		at[pick(sizeof(u64))] ^= BIT(pick(8));
+}
+
+static void scribble(void)
+{
+	const struct block *block = pick_freed();
+	unsigned int how = pick(8);
+	size_t size;
+	u8 *start;
+
+	size = block ? pick_part(block, &start) : 0;
+	if (size < sizeof(u64))
+		return;
+	note("BUG: write of kind %u to the freed %p, at %p\n", how, block->p, start);
+	if (how == 0)
+		memset(start, pick(2) ? 0 : pick(256), pick(2) ? size : min_t(size_t, size, 16));
+	else if (how == 1)
+		for (size_t i = 0; i < size; i++)
+			start[i] = host_mix(model.effort + i);
+	else if (how < 5)
+		restore(&relics[pick(MAX_RELICS)], start, start + size);
+	else
+		scribble_word(start, size);
+	model.harm = max_t(int, model.harm, SCRIBBLED);
+}
+
+/* Lead the allocator to the damage before something else covers it. */
+static void scribble_and_reuse(void)
+{
+	size_t size;
+
+	scribble();
+	if (!model.nr_freed)
+		return;
+	size = model.freed[pick(model.nr_freed)].size;
+	model_alloc(size, 1, GFP_ATOMIC);
+	model_alloc(size, 1, GFP_ATOMIC);
+}
+
+/* Writes to tags. */
+
 /* Change one byte of a word that no caller owns, or all four. */
 static void overwrite(const char *what, u32 *word)
 {
 	unsigned int how = pick(4);
 	u32 was;
 
-	/* A block that waits for RCU is still its caller's, though the model has let it go. */
-	rcu_barrier();
+	/* A block that waits for RCU is still its caller's. */
+	model_end_grace_period();
 	if (!in_arena(word) || model_overlaps(word, sizeof(*word)))
 		return;
 	was = *word;
@@ -135,7 +290,7 @@ static void overwrite(const char *what, u32 *word)
 		return;
 	}
 	note("BUG: %s at %p, %#x to %#x\n", what, word, was, *word);
-	model.damaged = true;
+	model.harm = DAMAGED;
 }
 
 static u32 *end_of(const struct block *block)
@@ -143,11 +298,12 @@ static u32 *end_of(const struct block *block)
 	return (u32 *)PTR_ALIGN(block->p + block->usable, sizeof(u32));
 }
 
-static void write_beside_live(void)
+static void write_beside(void)
 {
-	const struct block *block = &model.live[pick(model.nr_live ?: 1)];
+	const struct block *block = one_in(4) ? pick_freed() :
+				    model.nr_live ? &model.live[pick(model.nr_live)] : NULL;
 
-	if (!model.nr_live)
+	if (!block)
 		return;
 	if (pick(2)) {
 		overwrite("underflow", (u32 *)block->p - 1 - pick(2));
@@ -157,34 +313,23 @@ static void write_beside_live(void)
 		overwrite("overflow", end_of(block) + i);
 }
 
-static void write_after_free(void)
-{
-	const struct block *block = pick_freed();
-
-	if (block)
-		overwrite("write after free",
-			  pick(4) ? (u32 *)block->p - 1 + pick(5) : end_of(block) - pick(2));
-}
-
-/* Lead the allocator to the damage before something else covers it. */
-static void write_and_reuse(void)
-{
-	const struct block *block = pick_freed();
-	size_t size;
-
-	if (!block)
-		return;
-	size = block->size;
-	overwrite("write after free", (u32 *)block->p + pick(2));
-	model_alloc(size, 1, GFP_ATOMIC);
-	model_alloc(size, 1, GFP_ATOMIC);
-}
+/* Each of these steps includes the one before. */
 
 static void pass_bad_pointer(void)
 {
 	static void (*const bugs[])(void) = {
-		free_twice, free_twice, free_interior, free_interior, free_foreign,
-		realloc_elsewhere,
+		free_twice, free_twice, free_after_rcu, free_interior, free_interior, free_foreign,
+		realloc_elsewhere, keep_relic, copy_into_live, toggle_adoption,
+	};
+
+	pick_from(bugs)();
+}
+
+static void write_after_free(void)
+{
+	static void (*const bugs[])(void) = {
+		scribble, scribble_and_reuse, free_twice, keep_relic, copy_into_live,
+		pass_bad_pointer,
 	};
 
 	pick_from(bugs)();
@@ -192,16 +337,15 @@ static void pass_bad_pointer(void)
 
 static void write_astray(void)
 {
-	static void (*const bugs[])(void) = {
-		write_beside_live, write_after_free, write_and_reuse, pass_bad_pointer,
-	};
-
-	pick_from(bugs)();
+	(pick(2) ? write_beside : write_after_free)();
 }
 
-/* Less can be expected after an overwrite, so half of the inputs make none. */
+/* Less can be expected after each kind of harm, so an input goes only so far. */
 int fuzz_one(const u8 *data, size_t len)
 {
-	run_sequence(data, len, len && data[0] % 2 ? write_astray : pass_bad_pointer);
+	static void (*const steps[])(void) = { pass_bad_pointer, write_after_free, write_astray };
+
+	memset(relics, 0, sizeof(relics));
+	run_sequence(data, len, steps[len ? data[0] % ARRAY_SIZE(steps) : 0]);
 	return 0;
 }

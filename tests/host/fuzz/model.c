@@ -17,13 +17,11 @@ static void __attribute__((__constructor__)) make_patterns(void)
 		patterns[i] = host_mix(i + 1);
 }
 
-static const void *pattern_of(const struct block *block)
-{
-	return &patterns[block->contents];
-}
+/* Copies of the blocks that hold something else. */
+static u8 adopted[SZ_1M];
 
-/* The first block that ends after @p. */
-static unsigned int position_of(const u8 *p)
+/* The first live block that ends after @p. */
+unsigned int model_position(const u8 *p)
 {
 	unsigned int low = 0, high = model.nr_live;
 
@@ -40,16 +38,18 @@ static unsigned int position_of(const u8 *p)
 
 bool model_overlaps(const void *p, size_t size)
 {
-	unsigned int i = position_of(p);
+	unsigned int i = model_position(p);
 
 	return i < model.nr_live && (void *)model.live[i].p < p + size;
 }
 
 static void insert(struct block block)
 {
-	unsigned int i = position_of(block.p);
+	unsigned int i = model_position(block.p);
 
 	expect(!model_overlaps(block.p, block.usable));
+	for (struct block *held = model.waiting; held < model.waiting + model.nr_waiting; held++)
+		expect(held->p >= block.p + block.usable || block.p >= held->p + held->usable);
 	expect(model.nr_live < MAX_BLOCKS);
 	memmove(&model.live[i + 1], &model.live[i], (model.nr_live++ - i) * sizeof(block));
 	model.live[i] = block;
@@ -58,7 +58,7 @@ static void insert(struct block block)
 
 static void check_contents(const struct block *block)
 {
-	if (memcmp(block->p, pattern_of(block), block->size))
+	if (memcmp(block->p, block->contents, block->size))
 		host_fail("the live block at %p, of %zu bytes, has changed", block->p, block->size);
 }
 
@@ -67,15 +67,30 @@ static struct block take_out(unsigned int i)
 	struct block block = model.live[i];
 
 	check_contents(&block);
+	expect(kalloc_usable_size(block.p) == block.usable || model.harm == DAMAGED);
 	memmove(&model.live[i], &model.live[i + 1], (--model.nr_live - i) * sizeof(block));
 	model.used_bytes -= block.usable;
 	model.effort++;
 	return block;
 }
 
+static bool adopt(struct block *block)
+{
+	if (block->size > sizeof(adopted) - model.adopted_bytes)
+		return false;
+	block->contents = memcpy(adopted + model.adopted_bytes, block->p, block->size);
+	model.adopted_bytes += block->size;
+	return true;
+}
+
+bool model_adopt(unsigned int i)
+{
+	return adopt(&model.live[i]);
+}
+
 static bool wants_zeroes(gfp_t gfp)
 {
-	return gfp & __GFP_ZERO || host_init_on_alloc;
+	return gfp & __GFP_ZERO || host_init_on_alloc || host_init_on_free;
 }
 
 /* A block has been handed out. All but its first @kept bytes are new. */
@@ -84,19 +99,27 @@ static void accept(struct block block, size_t kept)
 	size_t align = max_t(size_t, model.config.align, model.config.flags & KALLOC_DMA ? 64 : 8);
 
 	block.usable = kalloc_usable_size(block.p);
-	if (model.damaged)
+	if (model.harm == DAMAGED)
 		block.usable = block.usable ?: block.size;
 	note("  -> %p, usable %zu\n", block.p, block.usable);
 	expect(block.usable >= block.size && block.size <= KALLOC_MAX_SIZE);
 	expect(IS_ALIGNED((unsigned long)block.p, max(align, block.align)));
-	expect(align == 8 || model.damaged || IS_ALIGNED(block.usable, align));
+	expect(align == 8 || model.harm == DAMAGED || IS_ALIGNED(block.usable, align));
 	expect(!block.zeroed || !memchr_inv(block.p + kept, 0, block.size - kept));
 
-	block.contents = model.effort;
+	expect(!model_overlaps(block.p, block.usable));
+	if (!model.adopts || !adopt(&block)) {
+		block.contents = (u8 *)&patterns[(u8)model.effort];
+		memcpy(block.p, block.contents, block.size);
+	}
 	insert(block);
-	memcpy(block.p, pattern_of(&block), block.size);
 	model.effort += 1 + block.size / BYTES_PER_CALL;
 	model.nr_freed = 0;
+}
+
+void model_accept(void *p, size_t size)
+{
+	accept((struct block){ p, size, .align = 1 }, 0);
 }
 
 static bool is_refused(size_t size, gfp_t gfp)
@@ -104,41 +127,53 @@ static bool is_refused(size_t size, gfp_t gfp)
 	return size > KALLOC_MAX_SIZE || gfp & (__GFP_NOFAIL | GFP_ZONEMASK);
 }
 
-/* A call that may sleep has no excuse while the arena can add a chunk that is ample. */
-static void note_failure(size_t size, gfp_t gfp, unsigned long disturbances_before)
+static void count_failure(void)
 {
 	note("  -> failed\n");
 	model.failures++;
 	model.effort++;
-	if (gfpflags_allow_blocking(gfp) && !is_refused(size, gfp) && promises_hold() &&
-	    disturbances() == disturbances_before && size <= SZ_1M && model.config.align <= SZ_64K)
-		expect(host_pages_held * PAGE_SIZE + SZ_4M > model.config.limit);
 }
 
-static bool has_room(size_t n)
+static void judge_if_undisturbed(size_t size, size_t align, gfp_t gfp, unsigned long before)
+{
+	if (!is_refused(size, gfp) && !model.depth && promises_hold() && disturbances() == before)
+		judge_refusal(size, align, gfp);
+}
+
+bool model_has_room(size_t n)
 {
 	return model.nr_live + n + HEADROOM < MAX_BLOCKS;
 }
 
-/* An @align of 1 stands for plain kalloc(). False if the call fails. */
+/* An @align of 1 stands for plain kalloc(). */
+void *checked_alloc(size_t size, size_t align, gfp_t gfp)
+{
+	void *p;
+
+	note("cpu %u: alloc %zu, align %zu, gfp %#x\n", smp_processor_id(), size, align, gfp);
+	model.nr_freed = 0;
+	bounded(1, gfp, p = align == 1 ? kalloc(model.arena, size, gfp) :
+					 kalloc_aligned(model.arena, size, align, gfp));
+	model.nr_freed = 0;
+	expect(size ? !p || !is_refused(size, gfp) : p == ZERO_SIZE_PTR);
+	if (!p)
+		count_failure();
+	return p;
+}
+
+/* False if the call fails. */
 bool model_alloc(size_t size, size_t align, gfp_t gfp)
 {
 	unsigned long before = disturbances();
 	void *p;
 
-	if (!has_room(1))
+	if (!model_has_room(1))
 		return true;
-	note("cpu %u: alloc %zu, align %zu, gfp %#x\n", smp_processor_id(), size, align, gfp);
-	p = align == 1 ? kalloc(model.arena, size, gfp) :
-			 kalloc_aligned(model.arena, size, align, gfp);
-	if (!size) {
-		expect(p == ZERO_SIZE_PTR);
-	} else if (p) {
-		expect(!is_refused(size, gfp));
+	p = checked_alloc(size, align, gfp);
+	if (!p)
+		judge_if_undisturbed(size, align, gfp, before);
+	else if (size)
 		accept((struct block){ p, size, .align = align, .zeroed = wants_zeroes(gfp) }, 0);
-	} else {
-		note_failure(max(size, size + align), gfp, before);
-	}
 	return p;
 }
 
@@ -149,75 +184,134 @@ void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
 	size_t got;
 
 	n = min_t(size_t, n, MAX_BULK);
-	if (!size || !n || !has_room(n))
+	if (!size || !n || !model_has_room(n))
 		return;
 	note("cpu %u: bulk %zu x %zu, gfp %#x\n", smp_processor_id(), n, size, gfp);
-	got = kalloc_bulk(model.arena, size, gfp, n, blocks);
+	model.nr_freed = 0;
+	bounded(n, gfp, got = kalloc_bulk(model.arena, size, gfp, n, blocks));
+	model.nr_freed = 0;
 	expect(!got || (got == n && !is_refused(size, gfp)));
-	model.failures += !got;
+	if (!got)
+		count_failure();
 	while (got--)
 		accept((struct block){ blocks[got], size, .align = 1, .zeroed = zeroed }, 0);
 }
 
-void model_realloc(unsigned int i, size_t size, gfp_t gfp)
+/* @interrupts is their number before the free. One that came since may have taken the block. */
+static void note_freed(struct block block, unsigned long interrupts)
+{
+	if (model.interrupts != interrupts)
+		return;
+	expect(!kalloc_usable_size(block.p) || model.harm == DAMAGED);
+	if (model.nr_freed < MAX_FREED)
+		model.freed[model.nr_freed++] = block;
+}
+
+/* An @align of 1 stands for plain kalloc_realloc(). */
+void model_realloc(unsigned int i, size_t size, size_t align, gfp_t gfp)
 {
 	struct block block = take_out(i);
+	unsigned long before = disturbances(), interrupts = model.interrupts;
 	size_t kept = min(size, block.size);
-	unsigned long before = disturbances();
 	u8 *p;
 
-	note("cpu %u: realloc %p, %zu to %zu, gfp %#x\n", smp_processor_id(), block.p, block.size,
-	     size, gfp);
-	p = kalloc_realloc(model.arena, block.p, size, gfp);
+	note("cpu %u: realloc %p, %zu to %zu, align %zu, gfp %#x\n", smp_processor_id(), block.p,
+	     block.size, size, align, gfp);
+	model.nr_freed = 0;
+	bounded(1, gfp, p = align == 1 ? kalloc_realloc(model.arena, block.p, size, gfp) :
+			    kalloc_realloc_aligned(model.arena, block.p, size, align, gfp));
+	model.nr_freed = 0;
 	if (!size) {
-		expect(p == ZERO_SIZE_PTR || model.damaged);
+		expect(p == ZERO_SIZE_PTR || model.harm == DAMAGED);
+		note_freed(block, interrupts);
 	} else if (p) {
-		expect(!memcmp(p, pattern_of(&block), kept));
-		block.zeroed &= wants_zeroes(gfp);
-		accept((struct block){ p, size, .zeroed = block.zeroed }, kept);
+		expect(!memcmp(p, block.contents, kept));
+		accept((struct block){ p, size, .align = align > 1 ? align : 0,
+				       .zeroed = block.zeroed && wants_zeroes(gfp) }, kept);
+		if (!model_overlaps(block.p, block.usable))
+			note_freed(block, interrupts);
 	} else {
-		expect(size > block.size || model.damaged);
-		note_failure(size, gfp, before);
+		expect(size > block.size || !IS_ALIGNED((unsigned long)block.p, align) ||
+		       model.harm == DAMAGED);
+		count_failure();
 		check_contents(&block);
 		insert(block);
+		judge_if_undisturbed(size, align, gfp, before);
 	}
+}
+
+void checked_free(void *p)
+{
+	note("cpu %u: free %p\n", smp_processor_id(), p);
+	bounded(1, GFP_ATOMIC, kalloc_free(p));
 }
 
 struct block model_free(unsigned int i)
 {
 	struct block block = take_out(i);
-	unsigned long before = model.interrupts;
+	unsigned long interrupts = model.interrupts;
 
-	note("cpu %u: free %p, %zu\n", smp_processor_id(), block.p, block.size);
-	kalloc_free(block.p);
-	if (model.nr_freed < MAX_FREED && model.interrupts == before)
-		model.freed[model.nr_freed++] = block;
+	checked_free(block.p);
+	note_freed(block, interrupts);
 	return block;
 }
 
 void model_free_bulk(unsigned int i, size_t n)
 {
-	void *blocks[MAX_BULK + 2] = { NULL, ZERO_SIZE_PTR };
+	void *pointers[MAX_BULK + 2] = { NULL, ZERO_SIZE_PTR };
+	unsigned long interrupts = model.interrupts;
+	struct block blocks[MAX_BULK];
 
 	n = min3(n, (size_t)MAX_BULK, (size_t)model.nr_live - i);
 	note("cpu %u: free %zu in bulk from %p\n", smp_processor_id(), n, model.live[i].p);
-	for (size_t taken = 0; taken < n; taken++)
-		blocks[2 + taken] = take_out(i).p;
-	kalloc_free_bulk(2 + n, blocks);
+	for (size_t taken = 0; taken < n; taken++) {
+		blocks[taken] = take_out(i);
+		pointers[2 + taken] = blocks[taken].p;
+	}
+	bounded(n ?: 1, GFP_ATOMIC, kalloc_free_bulk(2 + n, pointers));
+	while (n--)
+		note_freed(blocks[n], interrupts);
 }
 
 void model_free_rcu(unsigned int i)
 {
-	struct {
-		struct kalloc_rcu_head head;
-	} *object;
+	struct rcu_object *object = (void *)model.live[i].p;
+	struct block block;
 
-	if (model.live[i].size < sizeof(*object))
+	if (model.live[i].size < sizeof(*object) || model.nr_waiting == MAX_WAITING)
 		return;
-	object = (void *)take_out(i).p;
+	block = take_out(i);
+	model.waiting[model.nr_waiting++] = block;
 	note("cpu %u: free %p after RCU\n", smp_processor_id(), object);
 	model.unsettled = true;
-	kalloc_free_rcu(object, head);
+	bounded(1, GFP_ATOMIC, kalloc_free_rcu(object, head));
+}
+
+/* Readers may look at a block until now, but for its head. */
+void model_end_grace_period(void)
+{
+	const size_t head = sizeof(struct rcu_object);
+	unsigned long interrupts = model.interrupts;
+	struct block blocks[MAX_WAITING];
+	unsigned int n = model.nr_waiting;
+
+	for (unsigned int i = 0; i < n; i++) {
+		blocks[i] = model.waiting[i];
+		expect(!memcmp(blocks[i].p + head, blocks[i].contents + head, blocks[i].size - head));
+	}
+	model.nr_waiting = 0;
+	rcu_barrier();
+	while (n--)
+		note_freed(blocks[n], interrupts);
+}
+
+void model_settle(void)
+{
+	note("settle\n");
+	model.unsettled = false;
+	model_end_grace_period();
+	jiffies += HZ;
+	host_run_all_work();
 }
 
 void model_check_contents(void)
@@ -231,6 +325,7 @@ void model_forget_blocks(void)
 	model_check_contents();
 	model.nr_live = 0;
 	model.nr_freed = 0;
+	model.nr_waiting = 0;
 	model.used_bytes = 0;
 	model.unsettled = false;
 }
@@ -246,10 +341,19 @@ struct kalloc_stats model_check_stats(void)
 	expect(stats.reserved_bytes <= model.ceiling);
 	expect(stats.limit_bytes == model.config.limit);
 	model.ceiling = max_t(size_t, stats.reserved_bytes, model.config.limit);
-	if (model.damaged)
+
+	/* Memory may be lost after a caller's bug, but no counter may pass below zero. */
+	expect(stats.used_bytes <= SIZE_MAX / 2 && stats.free_bytes <= SIZE_MAX / 2);
+	expect(stats.live_blocks <= stats.allocs);
+	if (model.harm == DAMAGED)
 		return stats;
 
+	expect(stats.used_bytes + stats.cached_bytes + stats.free_bytes <= stats.reserved_bytes);
+	expect(stats.live_blocks >= model.nr_live && stats.used_bytes >= model.used_bytes);
 	expect(stats.failures == model.failures);
+	if (model.harm)
+		return stats;
+
 	expect(stats.bad_frees == model.bad_frees);
 	expect(!stats.cached_bytes || !(model.config.flags & KALLOC_NO_CACHE));
 	if (model.unsettled)

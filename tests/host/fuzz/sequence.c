@@ -10,7 +10,6 @@
 struct input input;
 
 static void (*extra_step)(void);
-static unsigned int depth;		/* of steps that have interrupted one another */
 static unsigned int period, volleys;	/* of the interrupts that the next step gets */
 static bool patient;			/* they wait until IRQs are on */
 static size_t last_size;
@@ -86,16 +85,21 @@ static void step_free(void)
 		model_free(pick(model.nr_live));
 }
 
+static size_t pick_align(void)
+{
+	return BIT(1 + pick(one_in(8) ? 21 : 12));
+}
+
 static void step_aligned(void)
 {
-	size_t size = pick_size(), align = BIT(1 + pick(one_in(8) ? 21 : 12));
+	size_t size = pick_size(), align = pick_align();
 
 	model_alloc(size, align, pick_gfp());
 }
 
 static void step_realloc(void)
 {
-	size_t size, had;
+	size_t size, had, align;
 	unsigned int i;
 
 	if (!model.nr_live)
@@ -103,7 +107,8 @@ static void step_realloc(void)
 	i = pick(model.nr_live);
 	had = model.live[i].size;
 	size = pick(2) ? pick_size() : had / 2 + pick(had + 16);
-	model_realloc(i, size, pick_gfp());
+	align = one_in(4) ? pick_align() : 1;
+	model_realloc(i, size, align, pick_gfp());
 }
 
 static void step_bulk(void)
@@ -123,7 +128,7 @@ static void step_free_bulk(void)
 
 /* Steps for a task, while other tasks may be in the middle of a call. */
 
-static void step_migrate(void)
+void step_migrate(void)
 {
 	host_switch_cpu(pick_cpu());
 }
@@ -148,7 +153,7 @@ static void step_check(void)
 {
 	note("check\n");
 	model.effort += model.nr_live / 16;
-	expect(!kalloc_arena_check(model.arena) || model.damaged);
+	expect(!kalloc_arena_check(model.arena) || model.harm);
 }
 
 static void step_roundup(void)
@@ -203,15 +208,6 @@ static void step_irq_work(void)
 	host_run_irq_work();
 }
 
-static void step_settle(void)
-{
-	note("settle\n");
-	model.unsettled = false;
-	rcu_barrier();
-	jiffies += HZ;
-	host_run_all_work();
-}
-
 static void step_hotplug(void)
 {
 	unsigned int cpu = pick(host_nr_cpus);
@@ -252,7 +248,7 @@ static void step_again(void)
 		step_migrate();
 	}
 	if (block.align && !model_alloc(block.size, block.align, gfp))
-		expect(!strcmp(model.config.policy, "bump") || !promises_hold() ||
+		expect(has_policy("bump") || !promises_hold() ||
 		       disturbances() != before);
 }
 
@@ -262,7 +258,7 @@ static void step_largest(void)
 {
 	size_t largest;
 
-	step_settle();
+	model_settle();
 	largest = model_check_stats().largest_free;
 	note("largest_free is %zu\n", largest);
 	expect(model_alloc(largest, 1, GFP_ATOMIC) || !promises_hold());
@@ -272,8 +268,8 @@ static void expect_only_reserve(void)
 {
 	struct kalloc_stats stats = model_check_stats();
 
-	expect(model.damaged || stats.reserved_bytes == model.config.reserve);
-	expect(model.damaged || !stats.cached_bytes);
+	expect(model.harm || stats.reserved_bytes == model.config.reserve);
+	expect(model.harm || !stats.cached_bytes);
 }
 
 static void step_reset(void)
@@ -336,16 +332,19 @@ static void (*const task_steps[])(void) = {
 
 static void (*const top_steps[])(void) = {
 	[0 ... 31] = step_any, step_migrate, step_migrate, step_trim, step_shrink, step_check,
-	step_roundup, step_set_policy, step_set_limit, step_free_rcu, step_irq_work, step_settle,
+	step_roundup, step_set_policy, step_set_limit, step_free_rcu, step_irq_work, model_settle,
 	step_hotplug, step_fail_kernel, step_inject, step_again, step_again, step_busy_check,
 };
 
 static void (*const lone_steps[])(void) = {
 	step_arm, step_arm, step_arm, step_arm, step_random, step_random, step_largest, step_reset,
+	step_flood,
 };
 
+/* That IRQs are off throughout is this caller's doing. */
 static void handler(void *unused)
 {
+	host_meter.stretch_bound = 0;
 	for (int n = pick(3); n >= 0; n--)
 		step_any();
 }
@@ -353,6 +352,7 @@ static void handler(void *unused)
 /* Whatever could run at this point: a task, an IRQ on this or another CPU, or an NMI. */
 static void interrupt(void)
 {
+	unsigned long instructions = host_meter.total;
 	unsigned int cpu, kind;
 	bool can_irq;
 
@@ -360,15 +360,15 @@ static void interrupt(void)
 		host_faults.steps = 1;
 		return;
 	}
-	cpu = depth ? smp_processor_id() : pick_cpu();
+	cpu = model.depth ? smp_processor_id() : pick_cpu();
 	kind = pick(4);
 	can_irq = !host_spinlocks_held && (cpu != smp_processor_id() || !host_cpu.irqs_off);
 	model.interrupts++;
 	host_faults.steps = volleys && --volleys ? period : 0;
-	if (in_nmi() || depth > 1)
+	if (in_nmi() || model.depth > 1)
 		return;
-	depth++;
-	if (kind < 2 && depth == 1 && preemptible() && !host_mutexes_held) {
+	model.depth++;
+	if (kind < 2 && model.depth == 1 && preemptible() && !host_mutexes_held) {
 		note("{ task\n");
 		pick_from(task_steps)();
 	} else if (kind < 3 && can_irq) {
@@ -380,7 +380,8 @@ static void interrupt(void)
 		host_interrupt(cpu, NMI_OFFSET, handler, NULL);
 	}
 	note("}\n");
-	depth--;
+	model.depth--;
+	host_meter.total = instructions;
 }
 
 static void step(void)
@@ -425,7 +426,7 @@ static void use_arena(void)
 		expect(model_alloc(model.config.max_block, 1, GFP_ATOMIC));
 	while (input.next < input.end && model.effort < MAX_EFFORT)
 		step();
-	step_settle();
+	model_settle();
 	step_check();
 	model_check_contents();
 
@@ -443,6 +444,7 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 {
 	input = (struct input){ data, data + len };
 	model = (struct model){};
+	host_meter = (struct host_meter){};
 	host_faults = (struct host_faults){ .interrupt = interrupt };
 	host_verbose = getenv("KALLOC_FUZZ_LOG");
 	host_first_page = 0;
@@ -463,6 +465,7 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 
 	model.config = pick_config();
 	model.ceiling = model.config.limit;
+	host_meter.stretch_bound = is_plain_slab() ? STRETCH_BOUND : 0;
 	if (one_in(8))
 		step_fail_kernel();
 	input.random = 0;

@@ -27,6 +27,7 @@ typedef u64 dma_addr_t;
 #define LINUX_VERSION_CODE	KERNEL_VERSION(6, 12, 0)
 #define IS_ENABLED(option)	HOST_##option
 
+#define HOST_FUZZ			(HOST_CHECKS || HOST_METER)
 #define HOST_MODULE			1
 #define HOST_CONFIG_KALLOC_TEXTBOOK	1
 #define HOST_CONFIG_DEBUG_ATOMIC_SLEEP	HOST_CHECKS
@@ -204,7 +205,8 @@ struct ratelimit_state {
 
 #define ratelimit_default_init(state)	((void)(state))
 #define ratelimit_set_flags(state, flags) ((void)(state))
-#define __ratelimit(state)		((void)(state), true)
+
+bool __ratelimit(struct ratelimit_state *state);
 
 /* Tracepoints are never on. */
 #define TP_PROTO(...)	__VA_ARGS__

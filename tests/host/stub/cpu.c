@@ -54,7 +54,7 @@ void *__alloc_percpu(size_t size, size_t align)
 
 	if (slot >= NR_SLOTS || size > SLOT_BYTES)
 		host_fail("no per-CPU slot for %zu bytes", size);
-	if (host_should_fail(&host_faults.kmalloc))
+	if (host_should_fail(&host_faults.kmalloc, GFP_KERNEL))
 		return NULL;
 	slots_taken |= BIT(slot);
 	host_objects_held++;
@@ -80,13 +80,17 @@ void free_percpu(void *p)
 
 void host_interrupt(unsigned int cpu, unsigned int context, void (*fn)(void *), void *arg)
 {
+	struct host_meter meter = host_meter;
 	struct host_cpu before = host_cpu;
 
+	host_meter.stretch = 0;
 	host_switch_cpu(cpu);
 	host_cpu.irqs_off = 1;
 	host_cpu.preempt_count = NO_NEED_RESCHED | context;
 	fn(arg);
 	host_rule(host_cpu.irqs_off && host_cpu.preempt_count == (NO_NEED_RESCHED | context));
+	host_meter_end_stretch();
+	host_meter = meter;
 	host_cpu = before;
 }
 
@@ -105,6 +109,20 @@ int smp_call_function_single(int cpu, void (*fn)(void *), void *arg, int wait)
 	return 0;
 }
 
+bool raw_spin_trylock(raw_spinlock_t *lock)
+{
+	int unlocked = 0;
+
+	host_charge(COST_SPINLOCK);
+	if (!__atomic_compare_exchange_n(&lock->locked, &unlocked, 1, false, __ATOMIC_ACQUIRE,
+					 __ATOMIC_RELAXED))
+		return false;
+	if (HOST_CHECKS)
+		host_spinlocks_held++;
+	preempt_disable();
+	return true;
+}
+
 /* Whoever holds a lock cannot run while this thread waits for it. */
 void raw_spin_lock(raw_spinlock_t *lock)
 {
@@ -114,6 +132,7 @@ void raw_spin_lock(raw_spinlock_t *lock)
 
 void raw_spin_unlock(raw_spinlock_t *lock)
 {
+	host_charge(COST_SPINLOCK);
 	host_step();
 	lockdep_assert_held(lock);
 	__atomic_store_n(&lock->locked, 0, __ATOMIC_RELEASE);

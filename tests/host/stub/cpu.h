@@ -14,6 +14,7 @@
 #define HOST_CPUS	4
 
 #define PREEMPT_MASK	0x000000ffU
+#define RCU_OFFSET	0x00000100U	/* a reader may be preempted, but must not sleep */
 #define HARDIRQ_OFFSET	0x00010000U
 #define NMI_OFFSET	0x00100000U
 #define NO_NEED_RESCHED	0x80000000U	/* as on x86: the count reaches 0 only to reschedule */
@@ -36,7 +37,11 @@ void host_interruptible(void);
 /* With HOST_CHECKS, the kernel's rules are enforced and interrupts can be simulated. */
 #define host_rule(holds)	((void)(HOST_CHECKS && !(holds) &&			\
 					(host_fail("%s: !(%s)", __func__, #holds), 0)))
+#if HOST_METER && !HOST_CHECKS
+#define host_step()		({ asm volatile("# host_step"); })	/* see meter.awk */
+#else
 #define host_step()		(HOST_CHECKS ? host_interruptible() : (void)0)
+#endif
 #define WARN_ON_ONCE(wrong)	((wrong) ? host_fail("%s: warning: %s", __func__, #wrong) : (void)0)
 
 #define barrier()		({ asm volatile("" ::: "memory"); host_step(); })
@@ -145,20 +150,8 @@ typedef struct {
 
 #define raw_spin_lock_init(lock)	((lock)->locked = 0)
 
-static inline bool raw_spin_trylock(raw_spinlock_t *lock)
-{
-	int unlocked = 0;
-
-	if (!__atomic_compare_exchange_n(&lock->locked, &unlocked, 1, false, __ATOMIC_ACQUIRE,
-					 __ATOMIC_RELAXED))
-		return false;
-	if (HOST_CHECKS)
-		host_spinlocks_held++;
-	preempt_disable();
-	return true;
-}
-
 /* Out of line, as the kernel's are. */
+bool raw_spin_trylock(raw_spinlock_t *lock);
 void raw_spin_lock(raw_spinlock_t *lock);
 void raw_spin_unlock(raw_spinlock_t *lock);
 
@@ -180,8 +173,8 @@ struct rcu_head {
 	void (*func)(struct rcu_head *head);
 };
 
-#define rcu_read_lock			preempt_disable
-#define rcu_read_unlock			preempt_enable
+#define rcu_read_lock()			({ host_cpu.preempt_count += RCU_OFFSET; barrier(); })
+#define rcu_read_unlock()		({ barrier(); host_cpu.preempt_count -= RCU_OFFSET; })
 #define rcu_dereference_raw		READ_ONCE
 #define rcu_access_pointer		READ_ONCE
 #define rcu_dereference_protected(p, c)	(p)

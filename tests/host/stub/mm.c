@@ -13,7 +13,7 @@ static struct page pages[HOST_PAGES];
 static bool taken[HOST_PAGES];
 
 struct host_faults host_faults;
-size_t host_pages_held, host_objects_held, host_first_page;
+size_t host_pages_held, host_pages_taken, host_objects_held, host_first_page;
 bool host_init_on_alloc, host_init_on_free;
 struct shrinker *host_shrinker;
 
@@ -24,13 +24,13 @@ static void __attribute__((__constructor__)) map_pages(void)
 		host_fail("cannot map memory at %p: %m", BASE);
 }
 
-/* Every allocation asks this. kalloc promises to make none in atomic context or under a mutex. */
-bool host_should_fail(u32 *pattern)
+/* Every allocation asks this. None may be in atomic context, nor enter reclaim under a mutex. */
+bool host_should_fail(u32 *pattern, gfp_t gfp)
 {
 	bool fail = *pattern & 1;
 
 	cond_resched();
-	host_rule(!host_mutexes_held);
+	host_rule(!host_mutexes_held || !gfpflags_allow_blocking(gfp));
 	*pattern >>= 1;
 	host_faults.injected += fail;
 	return fail;
@@ -64,6 +64,7 @@ static struct page *take(size_t first, unsigned int order)
 		memset(p, want_init_on_free() ? 0 : JUNK, size);
 	memset(&taken[first], true, BIT(order));
 	host_pages_held += BIT(order);
+	host_pages_taken += BIT(order);
 	pages[first] = (struct page){ .refs = 1, .order = order };
 	return &pages[first];
 }
@@ -73,7 +74,7 @@ struct page *alloc_pages_node(int node, gfp_t gfp, unsigned int order)
 	size_t n = BIT(order);
 
 	host_rule(n <= MAX_ORDER_NR_PAGES);
-	if (host_should_fail(&host_faults.pages))
+	if (host_should_fail(&host_faults.pages, gfp))
 		return NULL;
 	for (size_t first = ALIGN(host_first_page, n); first < HOST_PAGES; first += n)
 		if (!memchr(&taken[first], true, n))
@@ -102,7 +103,8 @@ void *kmalloc(size_t size, gfp_t gfp)
 
 	if (!size)
 		return ZERO_SIZE_PTR;
-	if (host_should_fail(&host_faults.kmalloc) || posix_memalign(&p, SMP_CACHE_BYTES, size))
+	if (host_should_fail(&host_faults.kmalloc, gfp) ||
+	    posix_memalign(&p, SMP_CACHE_BYTES, size))
 		return NULL;
 	host_objects_held++;
 	return memset(p, gfp & __GFP_ZERO ? 0 : JUNK, size);

@@ -65,10 +65,10 @@ typedef unsigned int gfp_t;
 #define gfpflags_allow_blocking(gfp)	(!!((gfp) & __GFP_DIRECT_RECLAIM))
 #define might_alloc(gfp)		host_rule(!gfpflags_allow_blocking(gfp) || preemptible())
 
-/* Static keys in the kernel, so they cost nothing in a build without HOST_CHECKS. */
+/* Static keys in the kernel, so they cost nothing in a native build. */
 extern bool host_init_on_alloc, host_init_on_free;
-#define want_init_on_alloc(gfp)	((HOST_CHECKS && host_init_on_alloc) || (gfp) & __GFP_ZERO)
-#define want_init_on_free()	(HOST_CHECKS && host_init_on_free)
+#define want_init_on_alloc(gfp)	((HOST_FUZZ && host_init_on_alloc) || (gfp) & __GFP_ZERO)
+#define want_init_on_free()	(HOST_FUZZ && host_init_on_free)
 
 #define POISON_FREE		0x6b
 #define SLUB_RED_ACTIVE		0xcc

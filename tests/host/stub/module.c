@@ -68,6 +68,12 @@ void host_log(const char *format, ...)
 	va_end(args);
 }
 
+bool __ratelimit(struct ratelimit_state *state)
+{
+	host_charge(COST_RATELIMIT);
+	return true;
+}
+
 int scnprintf(char *buffer, size_t size, const char *format, ...)
 {
 	va_list args;

@@ -62,6 +62,7 @@ bool host_run_work(void)
 
 void irq_work_queue(struct irq_work *work)
 {
+	host_charge(COST_IRQ_WORK);
 	enqueue(&irq_works, work);
 }
 
@@ -95,6 +96,7 @@ void host_run_all_work(void)
 void call_rcu(struct rcu_head *head, void (*func)(struct rcu_head *head))
 {
 	host_rule(!in_nmi());
+	host_charge(COST_CALL_RCU);
 	*head = (struct rcu_head){ callbacks, func };
 	callbacks = head;
 }
@@ -113,5 +115,6 @@ void rcu_barrier(void)
 		else
 			head->func(head);
 		preempt_enable();
+		host_meter_end_stretch();
 	}
 }
