@@ -4,13 +4,20 @@
  * the heap's lists, which takes constant time. A task then walks the pool, gives
  * each garbled block a tag again and files the free blocks anew. The heap stays
  * in use meanwhile, with whatever has been filed so far.
+ *
+ * Two rules keep a repair from doing harm. It writes a tag only where the block before
+ * ends. And it takes a block for free only on two pieces of evidence; any other garbled
+ * block may be in use, so it is given up.
  */
 #include "freelist.h"
 #include "report.h"
 #include "walk.h"
 
-/* How many tags in a row must make sense before the first is believed. */
+/* Where no single tag can be proved, this many in a row must make sense. */
 #define PROOF_TAGS	3
+
+/* How many words a search for a tag looks at before it lets others have the lock. */
+#define SEARCH_STEP	32
 
 static bool has_boundary_tags(const struct kalloc_heap *heap)
 {
@@ -41,7 +48,7 @@ void kalloc_heap_damaged(struct kalloc_heap *heap, const char *what, const void 
 		heap_report_bug(heap, what, at);
 	if (ref && !heap->index && has_boundary_tags(heap))
 		largest = heap_block(heap, chunk_of_ref(heap, ref), address_of_ref(heap, ref));
-	/* Damage may be met again and again, so a call stops repeating steps once it has met some. */
+	/* Damage may be met again and again, so the call repeats no more steps. */
 	heap->call->effort = min(heap->call->effort, 0);
 	kalloc_heap_drop_lists(heap);
 	if (largest.p && largest.p != at && block_is_free(heap, largest) &&
@@ -49,125 +56,157 @@ void kalloc_heap_damaged(struct kalloc_heap *heap, const char *what, const void 
 		freelist_push(heap, list, largest);
 }
 
-/* Whether something other than its tag speaks for a sane block. */
-static bool is_vouched_for(struct kalloc_heap *heap, struct kalloc_block block)
-{
-	const struct kalloc_ops *ops = heap->pool->ops;
-	struct kalloc_info info;
+/* Weighing the evidence. Among many words of a caller's data, some decode as sane tags. */
 
-	if (block.tag & TAG_FREE)
-		return has_boundary_tags(heap) ? footer_agrees(heap, block) :
-						 !ops->inspect(heap, block, &info);
-	return ops->vouches && ops->vouches(heap, block);
+/* As heap_block(), but a chunk's blocks may also end where there is no tag to read. */
+static struct kalloc_block block_or_edge(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
+					 void *p)
+{
+	if (p >= chunk->end && !has_boundary_tags(heap))
+		return (struct kalloc_block){ chunk, chunk->end };
+	return heap_block(heap, chunk, p);
 }
 
-/* Among many words of a caller's data, some decode as tags, so one alone proves little. */
-static bool starts_blocks(struct kalloc_heap *heap, struct kalloc_block block)
+static struct kalloc_block next_block(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	return block_or_edge(heap, block.chunk, block_end(block));
+}
+
+static bool ends_at_a_tag(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	struct kalloc_block next = next_block(heap, block);
+
+	return block_is_edge(heap, next) || block_sane(heap, next);
+}
+
+/* Whether a block of this kind has a second keyed word: a footer, or its policy's own. */
+static bool can_be_proved(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	if (block.tag & TAG_FREE)
+		return has_boundary_tags(heap);
+	return heap->pool->ops->vouches && !(block.tag & TAG_DEAD);
+}
+
+static bool is_proved(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	if (!can_be_proved(heap, block))
+		return false;
+	return block.tag & TAG_FREE ? footer_agrees(heap, block) :
+				      heap->pool->ops->vouches(heap, block);
+}
+
+/* The policies without boundary tags allow only some sizes, or only some places. */
+static bool suits_policy(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	struct kalloc_info info;
+
+	return has_boundary_tags(heap) || block.tag & TAG_DEAD ||
+	       !heap->pool->ops->inspect(heap, block, &info);
+}
+
+/* Whether the tag is right, given that a block does start here. */
+static bool has_good_tag(struct kalloc_heap *heap, struct kalloc_block block)
+{
+	return block_sane(heap, block) && (is_proved(heap, block) || ends_at_a_tag(heap, block));
+}
+
+/* Whether a block starts here, or the heap ends, given nothing at all. */
+static bool is_boundary(struct kalloc_heap *heap, struct kalloc_block block)
 {
 	unsigned int n;
 
 	for (n = 0; n < PROOF_TAGS && !block_is_edge(heap, block); n++) {
-		if (!block_sane(heap, block))
+		if (!block_sane(heap, block) || !suits_policy(heap, block))
 			return false;
-		if (is_vouched_for(heap, block)) {
-			if (heap->pool->ops->vouches)
-				return true;
-		} else if (block.tag & TAG_FREE || (heap->pool->ops->vouches && !(block.tag & TAG_DEAD))) {
-			return false;
-		}
-		block = block_after(heap, block);
+		if (can_be_proved(heap, block))
+			return is_proved(heap, block);
+		block = next_block(heap, block);
 	}
 	return true;
 }
 
-/* This may pause the walk. Nothing merges with a garbled block, so its end stays where it is. */
-static struct kalloc_block next_good_block(struct kalloc_heap *heap, struct kalloc_block block)
+/* Whether more than its own tag says that @block is free. The footer is within a caller's reach. */
+static bool is_surely_free(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	unsigned int n = 0;
-
-	do {
-		if (++n % (4 * WALK_STEP) == 0)
-			kalloc_walk_pause(heap);
-		block = heap_block(heap, block.chunk, block.p + BLOCK_ALIGN);
-	} while (!starts_blocks(heap, block));
-	return block;
+	if (!has_boundary_tags(heap))
+		return suits_policy(heap, block);
+	return is_proved(heap, block) ||
+	       (ends_at_a_tag(heap, block) && next_block(heap, block).tag & TAG_PREV_FREE);
 }
 
-static bool seems_sound(struct kalloc_heap *heap, struct kalloc_block block)
+/* TAG_PREV_FREE if a free block ends where @block starts, whatever the tag of @block says. */
+static u32 prev_free_flag(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	struct kalloc_block next;
+	u32 footer;
+	void *prev;
 
-	if (!block_sane(heap, block))
-		return false;
-	if (is_vouched_for(heap, block))
-		return true;
-	next = block_after(heap, block);
-	return block_is_edge(heap, next) || block_sane(heap, next);
-}
-
-/* TAG_PREV_FREE if a footer before @block leads back to a free block's tag. */
-static u32 follows_free(struct kalloc_heap *heap, struct kalloc_block block)
-{
-	u32 footer = footer_read(heap, block.chunk, block.p);
-	void *prev = block.p - tag_size(footer);
-
+	if (!has_boundary_tags(heap))
+		return 0;
+	if (starts_frame(block.p))
+		return block.tag & TAG_PREV_FREE;
+	footer = footer_read(heap, block.chunk, block.p);
+	prev = block.p - tag_size(footer);
 	if (!(footer & TAG_FREE) || prev >= block.p || !heap_owns(heap, block.chunk, prev))
 		return 0;
 	return (tag_read(block.chunk, prev) & ~TAG_PREV_FREE) == footer ? TAG_PREV_FREE : 0;
 }
 
-/* The bytes from @block to @next are never used again. */
-static void give_up(struct kalloc_heap *heap, struct kalloc_block block, struct kalloc_block next)
+/* Mending. */
+
+/* This may pause the walk. Nothing merges with a garbled block, so its end stays where it is. */
+static struct kalloc_block next_boundary(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	heap_write_tag(heap, block.chunk, block.p,
-		       (next.p - block.p) | TAG_DEAD | (block.tag & TAG_PREV_FREE));
-	if (has_boundary_tags(heap) && next.tag & TAG_PREV_FREE)
-		set_prev_free(heap, block.chunk, next.p, false);
+	unsigned int n = 0;
+
+	do {
+		if (++n % SEARCH_STEP == 0)
+			kalloc_walk_pause(heap);
+		block = block_or_edge(heap, block.chunk, block.p + BLOCK_ALIGN);
+	} while (!is_boundary(heap, block));
+	return block;
 }
 
-/*
- * Give a garbled block a tag again. It was free if the next good tag says so and
- * the footer leads back here; a used block may still have the footer that it had
- * when it was free. If not, someone may be using it, so it is given up.
- */
+/* Make @block end at @end, as TAG_FREE or as TAG_DEAD. */
+static void retag(struct kalloc_heap *heap, struct kalloc_block block, void *end, u32 kind)
+{
+	heap_write_tag(heap, block.chunk, block.p,
+		       (end - block.p) | kind | prev_free_flag(heap, block));
+}
+
+/* The block at the walk's cursor has a garbled tag, or the one after it has. */
 static void heal(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	struct kalloc_block next = next_good_block(heap, block);
-	u32 free_tag = (next.p - block.p) | TAG_FREE;
+	struct kalloc_block next = next_boundary(heap, block);
+	bool was_free;
 
-	/* A sane tag that leads to a bad one is itself the bad one only if it leaps over good ones. */
-	if (heap->cursor != block.p || heap_block(heap, block.chunk, block.p).tag != block.tag ||
-	    (block_sane(heap, block) && next.p >= block_end(block)))
+	/* During a pause, a block with a sane tag may have been merged or split. */
+	block = heap_block(heap, block.chunk, heap->cursor);
+	if (has_good_tag(heap, block))
 		return;
-	if (!starts_frame(block.p))
-		block.tag = has_boundary_tags(heap) ? follows_free(heap, block) : 0;
-	if (has_boundary_tags(heap) && next.tag & TAG_PREV_FREE &&
-	    footer_read(heap, block.chunk, next.p) == free_tag)
-		heap_write_tag(heap, block.chunk, block.p, free_tag | (block.tag & TAG_PREV_FREE));
-	else
-		give_up(heap, block, next);
+	/* A sane tag that leads to a bad one is at fault only if it leaps over a good one. */
+	if (block_sane(heap, block) && next.p >= block_end(block))
+		return;
+
+	/* A used block may still have the footer that it had when it was free. */
+	was_free = has_boundary_tags(heap) && next.tag & TAG_PREV_FREE &&
+		   footer_read(heap, block.chunk, next.p) == ((next.p - block.p) | TAG_FREE);
+	retag(heap, block, next.p, was_free ? TAG_FREE : TAG_DEAD);
 	if (!heap->relisting)
 		kalloc_heap_drop_lists(heap);
 }
 
 static int repair_block(struct kalloc_heap *heap, struct kalloc_block block, void *unused)
 {
-	const struct kalloc_ops *ops = heap->pool->ops;
-	struct kalloc_block next;
-
-	if (!seems_sound(heap, block)) {
+	if (!has_good_tag(heap, block)) {
 		heal(heap, block);
 		block = heap_block(heap, block.chunk, heap->cursor);
 	}
-	if (!heap->relisting || !ops->relist || !block_is_free(heap, block))
+	if (!heap->relisting || !heap->pool->ops->relist || !block_is_free(heap, block))
 		return 0;
-	/* A tag that neither the footer nor the next tag bears out may be a live block's. */
-	next = block_after(heap, block);
-	if (has_boundary_tags(heap) && !footer_agrees(heap, block) &&
-	    !(next.tag & TAG_PREV_FREE && (block_is_edge(heap, next) || block_sane(heap, next))))
-		give_up(heap, block, (struct kalloc_block){ .p = next.p });
+	if (is_surely_free(heap, block))
+		heap->pool->ops->relist(heap, block);
 	else
-		ops->relist(heap, block);
+		retag(heap, block, block_end(block), TAG_DEAD);
 	return 0;
 }
 

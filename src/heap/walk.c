@@ -24,7 +24,6 @@ static int walk_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 		     kalloc_visit_t visit, void *arg)
 {
 	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
-	unsigned int n = 0;
 	int err = 0;
 
 	kalloc_heap_enter(heap, &call);
@@ -41,7 +40,8 @@ static int walk_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 			break;
 		}
 		heap->cursor = block_end(block);
-		if (++n % WALK_STEP == 0 || !heap_has_effort(heap))
+		heap_spend(heap, CALL_EFFORT / WALK_STEP);
+		if (!heap_has_effort(heap))
 			kalloc_walk_pause(heap);
 	}
 	*p = heap->cursor;
