@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # Builds the host programs of tests/host/Makefile in the cache.
 
-# host_build native|fuzz PROGRAM...: sets HOST_OUT to the folder that has them.
+# host_build native|fuzz|meter PROGRAM...: sets HOST_OUT to the folder that has them.
 host_build() {
 	local kind=$1 name
 	shift
@@ -10,7 +10,7 @@ host_build() {
 	if [[ $kind == native ]]; then
 		require make:make gcc:gcc libc6-dev
 	else
-		require make:make clang:clang libclang-rt-dev llvm:llvm-symbolizer
+		require make:make gcc:gcc clang:clang libclang-rt-dev llvm:llvm-symbolizer
 	fi
 	name=$kind-$(digest <<<"$ROOT")
 	HOST_OUT=$CACHE/host/$name

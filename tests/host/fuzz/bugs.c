@@ -56,7 +56,7 @@ static void free_somehow(void *p)
 		expect(!kalloc_realloc(model.arena, p, 1 + pick(256), GFP_ATOMIC));
 		break;
 	case 4:
-		expect(!kalloc_realloc(model.arena, p, 0, GFP_ATOMIC));
+		expect(ZERO_OR_NULL_PTR(kalloc_realloc(model.arena, p, 0, GFP_ATOMIC)));
 		break;
 	case 5:
 		expect(!kalloc_realloc_aligned(model.arena, p, 1 + pick(256), 64, GFP_ATOMIC));
@@ -225,9 +225,10 @@ static void scribble_word(u8 *start, size_t size)
 		(uintptr_t)model.live[pick(model.nr_live ?: 1)].p,
 		(uintptr_t)model.freed[pick(model.nr_freed)].p,
 	};
+	u64 word = pick_from(words);
 
 	if (pick(2))
-		memcpy(at, &pick_from(words), pick(2) ? sizeof(u64) : sizeof(u32));
+		memcpy(at, &word, pick(2) ? sizeof(u64) : sizeof(u32));
 	else
 		at[pick(sizeof(u64))] ^= BIT(pick(8));
 }

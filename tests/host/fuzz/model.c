@@ -56,6 +56,18 @@ static void insert(struct block block)
 	model.used_bytes += block.usable;
 }
 
+/* The model may be half changed here, so nothing may interrupt. */
+static size_t usable_size(const void *p)
+{
+	unsigned int steps = host_faults.steps;
+	size_t usable;
+
+	host_faults.steps = 0;
+	usable = kalloc_usable_size(p);
+	host_faults.steps = steps;
+	return usable;
+}
+
 static void check_contents(const struct block *block)
 {
 	if (memcmp(block->p, block->contents, block->size))
@@ -67,7 +79,7 @@ static struct block take_out(unsigned int i)
 	struct block block = model.live[i];
 
 	check_contents(&block);
-	expect(kalloc_usable_size(block.p) == block.usable || model.harm == DAMAGED);
+	expect(usable_size(block.p) == block.usable || model.harm == DAMAGED);
 	memmove(&model.live[i], &model.live[i + 1], (--model.nr_live - i) * sizeof(block));
 	model.used_bytes -= block.usable;
 	model.effort++;
@@ -98,7 +110,7 @@ static void accept(struct block block, size_t kept)
 {
 	size_t align = max_t(size_t, model.config.align, model.config.flags & KALLOC_DMA ? 64 : 8);
 
-	block.usable = kalloc_usable_size(block.p);
+	block.usable = usable_size(block.p);
 	if (model.harm == DAMAGED)
 		block.usable = block.usable ?: block.size;
 	note("  -> %p, usable %zu\n", block.p, block.usable);
@@ -202,7 +214,7 @@ static void note_freed(struct block block, unsigned long interrupts)
 {
 	if (model.interrupts != interrupts)
 		return;
-	expect(!kalloc_usable_size(block.p) || model.harm == DAMAGED);
+	expect(!usable_size(block.p) || model.harm == DAMAGED);
 	if (model.nr_freed < MAX_FREED)
 		model.freed[model.nr_freed++] = block;
 }
