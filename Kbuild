@@ -8,13 +8,13 @@ obj-$(CONFIG_KALLOC_KUNIT_TEST) += kunit/
 endif
 
 # The layers, from the top. Each includes only those after it.
-api := alloc arena device events failure free grow names pending realloc stats trim worker
+api := alloc arena device events failure free grow meminfo names pending realloc stats trim worker
 debug := debugfs debugfs-map debugfs-tables guard owners size
 textbook := buddy bump common explicit implicit segregated simple tagged
 cache := cache depot drain loan
 slab := class run slab
 heap := check heap index inspect keys lock pool repair report walk
-pages := chunk pagemap region supply
+pages := account chunk pagemap region source supply
 
 # Outside a kernel tree there is no Kconfig, so make takes CONFIG_KALLOC_TEXTBOOK=n.
 ifneq ($(KBUILD_EXTMOD),)

@@ -5,6 +5,7 @@
 
 #include <linux/mm.h>
 #include <linux/shrinker.h>
+#include <linux/swap.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
 
@@ -34,6 +35,14 @@ static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc
 }
 
 #define shrinker_free unregister_shrinker
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+static inline void mm_account_reclaimed_pages(unsigned long pages)
+{
+	if (current->reclaim_state)
+		current->reclaim_state->reclaimed_slab += pages;
+}
 #endif
 
 /* Its workers keep off isolated CPUs, and do not wait behind a busy real-time task. */

@@ -5,6 +5,7 @@
 #include <linux/export.h>
 #include <linux/mm.h>
 #include <linux/nodemask.h>
+#include <linux/rculist.h>
 
 #include "../cache/loan.h"
 #include "../debug/owners.h"
@@ -60,21 +61,37 @@ static const char *config_fault(const struct kalloc_config *config)
 	return NULL;
 }
 
-static void *refuse(const char *name, const char *why, int err)
+/* Flags that do not go with each other, or with the arena's policy or source. */
+static const char *mix_fault(const struct kalloc_config *config, const struct kalloc_policy *policy,
+			     const struct kalloc_supply *supply)
 {
+	if (!supply_has_pages(supply) &&
+	    config->flags & (KALLOC_BIND_NODE | KALLOC_VIRTUAL | KALLOC_ACCOUNT))
+		return "bind-node, virtual and account need pages from the page allocator";
+	if (supply->source == &kalloc_dma_source && policy->ops != &kalloc_slab_ops)
+		return "the policy uses atomics on its blocks, which coherent memory may not allow";
+	return NULL;
+}
+
+/* Returns ERR_PTR(@err). @name may be NULL. */
+void *kalloc_refuse_arena(const char *name, const char *why, int err)
+{
+	name = name ?: "";
 	pr_err("cannot create arena \"%*pE\": %s\n", (int)strnlen(name, KALLOC_NAME_MAX), name,
 	       why);
 	return ERR_PTR(err);
 }
 
-/* A bound arena has one node, and the textbook's policies have one heap. */
-static int init_pool(struct kalloc_pool *pool, const struct kalloc_policy *policy, u32 align,
+/* Only an arena that chooses its pages has several nodes. The textbook's policies have one heap. */
+static int init_pool(struct kalloc_arena *arena, const struct kalloc_policy *policy, u32 align,
 		     bool cached)
 {
+	struct kalloc_pool *pool = &arena->pool;
 	unsigned int nodes = 1, heaps = 1;
 
 	if (policy->ops == &kalloc_slab_ops) {
-		if (num_online_nodes() > 1 && !(pool->flags & KALLOC_BIND_NODE))
+		if (num_online_nodes() > 1 && !(pool->flags & KALLOC_BIND_NODE) &&
+		    supply_has_pages(&arena->supply))
 			nodes = min_t(unsigned int, nr_node_ids, MAX_NODES);
 		heaps = kalloc_heaps_wanted(nodes, pool->chunks.limit, cached);
 	}
@@ -107,11 +124,13 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *po
 	pool->flags = config->flags;
 	kalloc_chunks_init(&pool->chunks, kalloc_round_limit(config->limit ?: config->reserve));
 	kalloc_supply_init(&arena->supply,
-			   config->flags & KALLOC_BIND_NODE ? config->node : NUMA_NO_NODE);
+			   config->flags & KALLOC_BIND_NODE ? config->node : NUMA_NO_NODE,
+			   config->flags & KALLOC_ACCOUNT);
+	kalloc_meminfo_init(arena);
 	kalloc_ratelimit_init(&arena->failure_limit);
 	kalloc_worker_init(arena);
 
-	err = init_pool(pool, policy, align, cached);
+	err = init_pool(arena, policy, align, cached);
 	if (!err && guarded) {
 		arena->guard = kalloc_guard_create(pool, &arena->guard_bytes);
 		err = arena->guard ? 0 : -ENOMEM;
@@ -149,7 +168,9 @@ static void drop_chunks(struct kalloc_arena *arena, bool keeps_reserve)
 static void arena_free(struct kalloc_arena *arena)
 {
 	kalloc_worker_exit(arena);
+	kalloc_meminfo_exit(arena);
 	drop_chunks(arena, false);
+	kalloc_supply_exit(&arena->supply);
 	kalloc_report_stray_kfrees(arena, _RET_IP_);
 	kalloc_chunks_exit(&arena->pool.chunks);
 	/* The callers that they name may be in a module that is about to go. */
@@ -182,7 +203,7 @@ static bool arena_register(struct kalloc_arena *arena, bool numbered)
 	while ((taken = name_taken(arena->pool.name)) && numbered)
 		number_name(arena->pool.name);
 	if (!taken)
-		list_add_tail(&arena->link, &kalloc_arenas);
+		list_add_tail_rcu(&arena->link, &kalloc_arenas);
 	mutex_unlock(&kalloc_arenas_mutex);
 	return !taken;
 }
@@ -203,11 +224,22 @@ static const char *arena_set_up(struct kalloc_arena *arena, const struct kalloc_
 		if (first > min_t(size_t, arena->reserve, CHUNK_MAX))
 			return "reserve is too small to serve max_block";
 	}
+	if (arena->supply.source == &kalloc_range_source &&
+	    kalloc_chunk_need(arena, arena_round(arena, 1), arena->pool.align) > arena->reserve) {
+		*err = -EINVAL;
+		return "the memory is too small for one block";
+	}
 	*err = kalloc_take_reserve(arena, first, GFP_KERNEL);
+	if (*err == -EBUSY)
+		return "the memory is in an arena already";
+	if (*err && !supply_has_pages(&arena->supply))
+		return "no memory for the reserve or its descriptors";
 	return *err ? "the page allocator cannot supply the reserve" : NULL;
 }
 
-struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_config *config)
+/* Of @supply, only the source and what that needs are set. */
+struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kalloc_config *config,
+					      const struct kalloc_supply *supply)
 {
 	const char *why = name ? name_fault(name) : NULL;
 	const struct kalloc_policy *policy;
@@ -217,14 +249,18 @@ struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_c
 	might_sleep();
 	why = why ?: config_fault(config);
 	if (why)
-		return refuse(name ?: "", why, -EINVAL);
+		return kalloc_refuse_arena(name, why, -EINVAL);
 	policy = kalloc_policy_find(config->policy);
 	if (!policy)
 		return ERR_PTR(-EINVAL);
+	why = mix_fault(config, policy, supply);
+	if (why)
+		return kalloc_refuse_arena(name, why, -EINVAL);
 	arena = kzalloc(sizeof(*arena), GFP_KERNEL);
 	if (!arena)
-		return refuse(name ?: "", "no memory for its descriptors", -ENOMEM);
+		return kalloc_refuse_arena(name, "no memory for its descriptors", -ENOMEM);
 
+	arena->supply = *supply;
 	if (name)
 		strscpy(arena->pool.name, name, KALLOC_NAME_MAX);
 	else
@@ -236,13 +272,49 @@ struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_c
 	}
 	if (why) {
 		arena_free(arena);
-		return refuse(name ?: "", why, err);
+		return kalloc_refuse_arena(name, why, err);
 	}
 	arena->view = (struct kalloc_view){ arena, &arena->pool, &arena->faults };
 	kalloc_debugfs_add(&arena->view);
 	return arena;
 }
+
+struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_config *config)
+{
+	return kalloc_arena_create_from(name, config, &(struct kalloc_supply){ &kalloc_page_source });
+}
 EXPORT_SYMBOL_GPL(kalloc_arena_create);
+
+static const char *range_fault(const struct kalloc_config *config, void *base, size_t size)
+{
+	if (config->reserve || config->limit)
+		return "reserve and limit must be zero, since the size sets them";
+	if (!base || !PAGE_ALIGNED(base))
+		return "the memory does not start at a page";
+	if (size < PAGE_SIZE)
+		return "the memory is too small for one block";
+	if (!PAGE_ALIGNED(size))
+		return "the size is not in whole pages";
+	if (size > min_t(u64, ARENA_MAX, ULONG_MAX - (unsigned long)base))
+		return "the size is above the most that an arena can hold";
+	if (config->flags & KALLOC_DMA && !virt_addr_valid(base))
+		return "dma needs memory in the kernel's linear map";
+	return NULL;
+}
+
+struct kalloc_arena *kalloc_arena_create_in(const char *name, const struct kalloc_config *config,
+					    void *base, size_t size)
+{
+	struct kalloc_supply supply = { &kalloc_range_source, .next = base };
+	struct kalloc_config sized = config ? *config : (struct kalloc_config){};
+	const char *why = range_fault(&sized, base, size);
+
+	if (why)
+		return kalloc_refuse_arena(name, why, -EINVAL);
+	sized.reserve = size;
+	return kalloc_arena_create_from(name, &sized, &supply);
+}
+EXPORT_SYMBOL_GPL(kalloc_arena_create_in);
 
 /* Verify the poison of freed blocks and the red zones of live ones. This needs the pool's mutex. */
 static int check_guard(struct kalloc_arena *arena)
@@ -273,7 +345,7 @@ static void arena_destroy(struct kalloc_arena *arena)
 	wind_up(arena);
 	kalloc_debugfs_remove(&arena->view);
 	mutex_lock(&kalloc_arenas_mutex);
-	list_del(&arena->link);
+	list_del_rcu(&arena->link);
 	mutex_unlock(&kalloc_arenas_mutex);
 	if (arena->pool.flags & KALLOC_TRACK)
 		kalloc_owners_report(&arena->pool);
@@ -330,6 +402,7 @@ void kalloc_arena_reset(struct kalloc_arena *arena)
 		wipe_chunk(chunk);
 		kalloc_pool_add_chunk(pool, chunk);
 	}
+	kalloc_meminfo_update(arena);
 	mutex_unlock(&pool->mutex);
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_reset);

@@ -10,6 +10,7 @@
 #include "../debug/debugfs.h"
 #include "../debug/guard.h"
 #include "../pages/supply.h"
+#include "meminfo.h"
 
 /**
  * struct kalloc_arena - one arena
@@ -27,6 +28,7 @@
  * @caches: the per-CPU caches
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
+ * @meminfo: what the kernel has been told could go back
  * @put_off: the last free that found its heap's lock busy
  * @taken_up: the next of those frees to be carried out
  * @finishing: someone is carrying those frees out
@@ -54,6 +56,7 @@ struct kalloc_arena {
 	struct kalloc_caches caches;
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
+	struct kalloc_meminfo meminfo;
 
 	void *put_off, *taken_up;
 	unsigned long finishing;
@@ -68,7 +71,10 @@ struct kalloc_arena {
 	struct rcu_head rcu;
 };
 
-/* All arenas, the default one first. Nothing is allocated under the mutex; grow.c says why. */
+/*
+ * All arenas, the default one first, for RCU readers too. Nothing is allocated under
+ * the mutex; grow.c says why.
+ */
 extern struct list_head kalloc_arenas;
 extern struct mutex kalloc_arenas_mutex;
 
@@ -86,6 +92,9 @@ static __always_inline u32 arena_round(const struct kalloc_arena *arena, u32 siz
 	return is_slab(pool) ? slab_round(pool, size) : pool->ops->round(pool, size);
 }
 
+struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kalloc_config *config,
+					      const struct kalloc_supply *supply);
+void *kalloc_refuse_arena(const char *name, const char *why, int err);
 const struct kalloc_policy *kalloc_policy_find(const char *name);
 u32 kalloc_largest_free(struct kalloc_arena *arena, unsigned int nr_heaps);
 

@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What every arena does when the machine changes: memory runs short, or a CPU goes offline. */
 #include <linux/cpuhotplug.h>
+#include <linux/oom.h>
+#include <linux/rculist.h>
 
 #include "../compat.h"
 #include "events.h"
 #include "trim.h"
 
+#define ARENAS_NAMED	5
+
 static struct shrinker *shrinker;
 static int hotplug_state;
 
-/* An estimate: cached blocks may not make up whole pages. */
+/* An estimate: cached blocks may not make up whole pages. Reclaim may not enter the DMA layer. */
 static size_t spare_bytes(struct kalloc_arena *arena)
 {
+	if (!supply_has_pages(&arena->supply))
+		return 0;
 	return min(kalloc_spare_estimate(arena) + kalloc_caches_may_hold(&arena->caches),
 		   READ_ONCE(arena->pool.chunks.held) - READ_ONCE(arena->reserve_held));
 }
@@ -45,8 +51,51 @@ static unsigned long scan_pages(struct shrinker *unused, struct shrink_control *
 		}
 	}
 	mutex_unlock(&kalloc_arenas_mutex);
+	mm_account_reclaimed_pages(pages);
 	return pages ?: SHRINK_STOP;
 }
+
+static size_t held_kib(const struct kalloc_arena *arena)
+{
+	return arena ? READ_ONCE(arena->pool.chunks.held) / SZ_1K : 0;
+}
+
+/* Keep @largest in order, with NULL after its last arena. */
+static void rank(struct kalloc_arena **largest, struct kalloc_arena *arena)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARENAS_NAMED; i++)
+		if (held_kib(arena) > held_kib(largest[i]))
+			swap(arena, largest[i]);
+}
+
+/* The kernel's own report has no line for these pages. */
+static int name_largest(struct notifier_block *unused, unsigned long action, void *freed)
+{
+	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST);
+	struct kalloc_arena *largest[ARENAS_NAMED] = {}, *arena;
+	size_t total = 0;
+	unsigned int i;
+
+	if (!__ratelimit(&limit))
+		return NOTIFY_DONE;
+	rcu_read_lock();
+	list_for_each_entry_rcu(arena, &kalloc_arenas, link) {
+		if (arena->supply.source == &kalloc_range_source)
+			continue;
+		total += held_kib(arena);
+		rank(largest, arena);
+	}
+	pr_warn("out of memory, with %zu KiB in arenas\n", total);
+	for (i = 0; i < ARENAS_NAMED && largest[i]; i++)
+		pr_warn("arena %s holds %zu KiB, of which %zu KiB are free\n", largest[i]->pool.name,
+			held_kib(largest[i]), pool_free_estimate(&largest[i]->pool) / SZ_1K);
+	rcu_read_unlock();
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block oom_notifier = { .notifier_call = name_largest };
 
 static int cpu_dead(unsigned int cpu)
 {
@@ -69,14 +118,17 @@ int __init kalloc_events_init(void)
 	if (hotplug_state < 0)
 		return hotplug_state;
 	shrinker = kalloc_shrinker_add(count_pages, scan_pages);
-	if (shrinker)
-		return 0;
-	cpuhp_remove_state_nocalls(hotplug_state);
-	return -ENOMEM;
+	if (!shrinker) {
+		cpuhp_remove_state_nocalls(hotplug_state);
+		return -ENOMEM;
+	}
+	register_oom_notifier(&oom_notifier);
+	return 0;
 }
 
 void kalloc_events_exit(void)
 {
+	unregister_oom_notifier(&oom_notifier);
 	shrinker_free(shrinker);
 	cpuhp_remove_state_nocalls(hotplug_state);
 }

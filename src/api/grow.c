@@ -10,6 +10,7 @@
 
 #include "../debug/trace.h"
 #include "grow.h"
+#include "meminfo.h"
 #include "trim.h"
 
 #define MIN_STEP	SZ_64K
@@ -17,7 +18,12 @@
 /* The smallest chunk that serves a request. It may be above CHUNK_MAX. */
 size_t kalloc_chunk_need(const struct kalloc_arena *arena, u32 size, u32 align)
 {
-	return PAGE_ALIGN(arena->pool.ops->chunk_for(&arena->pool, size, align));
+	size_t need = PAGE_ALIGN(arena->pool.ops->chunk_for(&arena->pool, size, align));
+
+	/* The policies count on a chunk that is aligned to its size. */
+	if (!supply_has_pages(&arena->supply) && align > PAGE_SIZE)
+		need += align - PAGE_SIZE;
+	return need;
 }
 
 /*
@@ -65,48 +71,33 @@ static int install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, bool 
 	return ret > 0 ? -ENOMEM : ret;
 }
 
-static struct kalloc_chunk *new_chunk(struct kalloc_arena *arena, const struct kalloc_order *order)
-{
-	struct kalloc_chunk *chunk;
-	size_t size;
-	void *base;
-	int node;
-
-	base = kalloc_supply_take(&arena->supply, order, &size, &node);
-	if (!base)
-		return NULL;
-	chunk = kalloc_chunk_create(base, size, order->gfp & ~__GFP_ACCOUNT);
-	if (IS_ERR(chunk)) {
-		kalloc_supply_give(&arena->supply, base, base + size);
-		return NULL;
-	}
-	chunk->cache = arena->caches.cpu;
-	chunk->node = pool_node(&arena->pool, node);
-	chunk->reserve = order->reserve;
-	return chunk;
-}
-
-static void discard_chunk(struct kalloc_arena *arena, struct kalloc_chunk *chunk)
-{
-	void *start = chunk->base, *end = chunk_limit(chunk);
-
-	kalloc_chunk_discard(chunk);
-	kalloc_supply_give(&arena->supply, start, end);
-}
-
-/* Returns the size added, -ENOMEM, or -EDQUOT if the limit no longer allows it. */
+/* Returns the size added, -ENOMEM, -EBUSY if an arena has the memory, or -EDQUOT for the limit. */
 static long add_chunk(struct kalloc_arena *arena, const struct kalloc_order *order, bool trades)
 {
-	struct kalloc_chunk *chunk = new_chunk(arena, order);
-	long size, err;
+	gfp_t gfp = order->gfp & ~__GFP_ACCOUNT;
+	struct kalloc_chunk *chunk;
+	struct kalloc_span span;
+	int err;
 
-	if (!chunk)
+	if (!kalloc_supply_take(&arena->supply, order, &span))
 		return -ENOMEM;
-	size = chunk->size;
-	err = install(arena, chunk, trades, order->gfp & ~__GFP_ACCOUNT);
-	if (err)
-		discard_chunk(arena, chunk);
-	return err ?: size;
+	chunk = kalloc_chunk_create(&span, gfp);
+	err = PTR_ERR_OR_ZERO(chunk);
+	if (!err) {
+		chunk->cache = arena->caches.cpu;
+		chunk->node = pool_node(&arena->pool, span.node);
+		chunk->reserve = order->reserve;
+		err = install(arena, chunk, trades, gfp);
+		if (err)
+			kalloc_chunk_discard(chunk);
+	}
+	if (err) {
+		kalloc_supply_give(&arena->supply, &span);
+		return err;
+	}
+	if (!order->reserve)
+		kalloc_meminfo_watch(arena);
+	return span.size;
 }
 
 /* Take what the reserve lacks, in as few chunks as can be had, the first of at least @first. */
@@ -120,7 +111,7 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
 	};
 	size_t most = CHUNK_MAX, left = arena->reserve - READ_ONCE(arena->reserve_held);
 
-	if (left >> PAGE_SHIFT > totalram_pages())
+	if (supply_has_pages(&arena->supply) && left >> PAGE_SHIFT > totalram_pages())
 		return -ENOMEM;
 	while (left) {
 		long size;
@@ -128,7 +119,7 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
 		order.want = min(left, most);
 		size = add_chunk(arena, &order, false);
 		if (size < 0 || fatal_signal_pending(current))
-			return -ENOMEM;
+			return size == -EBUSY ? size : -ENOMEM;
 		most = size;
 		left -= size;
 		order.need = PAGE_SIZE;
@@ -152,10 +143,12 @@ int kalloc_grow(struct kalloc_arena *arena, size_t need, gfp_t gfp, int node)
 		.gfp = kalloc_gfp_for_growth(gfp),
 		.node = node,
 	};
+	long size;
 
 	if (need > room)
 		return -ENOSPC;
-	return add_chunk(arena, &order, false) == -ENOMEM ? -ENOMEM : 0;
+	size = add_chunk(arena, &order, false);
+	return size > 0 || size == -EDQUOT ? 0 : -ENOMEM;
 }
 
 /*
@@ -186,5 +179,5 @@ int kalloc_trade_reserve(struct kalloc_arena *arena, size_t need, gfp_t gfp)
 	/* Callers may have taken some of the free pages after others had gone. */
 	if (size == -EDQUOT)
 		kalloc_take_reserve(arena, PAGE_SIZE, order.gfp);
-	return size == -ENOMEM ? size : 0;
+	return size > 0 || size == -EDQUOT ? 0 : -ENOMEM;
 }

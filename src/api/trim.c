@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The default policy gives back every whole page inside a free block. The textbook's
- * policies give back only chunks that are empty.
+ * policies give back only chunks that are empty, as does an arena of DMA memory.
  */
 #include <linux/export.h>
 #include <linux/mm.h>
@@ -10,6 +10,7 @@
 #include "../heap/report.h"
 #include "../heap/walk.h"
 #include "free.h"
+#include "meminfo.h"
 #include "pending.h"
 #include "trim.h"
 
@@ -53,11 +54,6 @@ void kalloc_reclaim(struct kalloc_arena *arena, enum kalloc_reach reach)
 	kalloc_tidy(&arena->pool, &KALLOC_CALL(_RET_IP_));
 }
 
-static bool gives_by_the_page(const struct kalloc_arena *arena)
-{
-	return is_slab(&arena->pool) && arena->pool.align <= PAGE_SIZE;
-}
-
 /* What could be given back as things are, but for the reserve. */
 size_t kalloc_spare_estimate(struct kalloc_arena *arena)
 {
@@ -77,6 +73,7 @@ size_t kalloc_spare_estimate(struct kalloc_arena *arena)
 static void give_pages(struct kalloc_arena *arena, struct kalloc_chunk *chunk, void *start, void *end,
 		       bool traced)
 {
+	struct kalloc_span span = chunk_span(chunk, start, end);
 	struct kalloc_pool *pool = &arena->pool;
 
 	kalloc_chunks_cut(&pool->chunks, chunk, start, end);
@@ -84,7 +81,7 @@ static void give_pages(struct kalloc_arena *arena, struct kalloc_chunk *chunk, v
 		WRITE_ONCE(arena->reserve_held, arena->reserve_held - (end - start));
 	if (traced)
 		trace_kalloc_shrink(pool->name, end - start, pool->chunks.held);
-	kalloc_supply_give(&arena->supply, start, end);
+	kalloc_supply_give(&arena->supply, &span);
 	cond_resched();
 }
 
@@ -206,6 +203,7 @@ size_t kalloc_shrink_to(struct kalloc_arena *arena, size_t keep)
 
 	if (before > keep)
 		glean_arena(arena, before - keep, true, 0);
+	kalloc_meminfo_update(arena);
 	return before - arena->pool.chunks.held;
 }
 
@@ -280,6 +278,10 @@ int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit)
 	if (limit < arena->reserve) {
 		pr_err("arena %s: limit %zu is below the reserve of %zu\n", pool->name, limit,
 		       arena->reserve);
+		return -EINVAL;
+	}
+	if (limit > arena->reserve && arena->supply.source == &kalloc_range_source) {
+		pr_err("arena %s: it is in its creator's memory, so it cannot grow\n", pool->name);
 		return -EINVAL;
 	}
 	mutex_lock(&pool->mutex);

@@ -8,6 +8,12 @@
 
 size_t kalloc_round_limit(size_t limit);
 
+static inline bool gives_by_the_page(const struct kalloc_arena *arena)
+{
+	return is_slab(&arena->pool) && arena->pool.align <= PAGE_SIZE &&
+	       supply_has_pages(&arena->supply);
+}
+
 /* Any context. */
 void kalloc_tidy(struct kalloc_pool *pool, struct kalloc_call *call);
 size_t kalloc_spare_estimate(struct kalloc_arena *arena);

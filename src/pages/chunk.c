@@ -16,30 +16,31 @@ static size_t chunk_bytes(size_t size)
 }
 
 /* Returns a chunk that is in the page map but in no arena, or an ERR_PTR. */
-struct kalloc_chunk *kalloc_chunk_create(void *base, size_t size, gfp_t gfp)
+struct kalloc_chunk *kalloc_chunk_create(const struct kalloc_span *span, gfp_t gfp)
 {
-	struct kalloc_chunk *chunk = kzalloc(chunk_bytes(size), gfp);
+	struct kalloc_chunk *chunk = kzalloc(chunk_bytes(span->size), gfp);
 	int err;
 
 	if (!chunk)
 		return ERR_PTR(-ENOMEM);
-	chunk->base = base;
-	chunk->size = size;
-	chunk->held = size;
+	chunk->base = span->base;
+	chunk->size = span->size;
+	chunk->held = span->size;
+	chunk->bus = span->bus;
 	chunk->salt = get_random_u32();
-	err = kalloc_pagemap_add(chunk, base, size, gfp);
+	err = kalloc_pagemap_add(chunk, span->base, span->size, gfp);
 	if (err) {
 		kfree_rcu(chunk, rcu);
 		return ERR_PTR(err);
 	}
-	sanitizer_add(base, size, gfp);
+	sanitizer_empty(span->base, span->size);
 	return chunk;
 }
 
 static void forget(void *start, void *end)
 {
 	kalloc_pagemap_remove(start, end - start);
-	sanitizer_remove(start, end - start);
+	sanitizer_open(start, end - start);
 }
 
 /* Undo kalloc_chunk_create(). */

@@ -36,6 +36,20 @@ struct kalloc_cache;
 struct kalloc_pool;
 
 /**
+ * struct kalloc_span - contiguous memory on its way from or to a source
+ * @base: its first byte
+ * @size: whole pages
+ * @node: the NUMA node that it is wanted from, and then the one that it is on
+ * @bus: where a device finds @base, if it is DMA memory
+ */
+struct kalloc_span {
+	void *base;
+	size_t size;
+	int node;
+	dma_addr_t bus;
+};
+
+/**
  * struct kalloc_chunk - one chunk
  * @cache: its arena's per-CPU caches, if it has any
  * @salt: part of the key of its tags
@@ -51,6 +65,7 @@ struct kalloc_pool;
  * @node: its NUMA node, as the pool numbers them
  * @reserve: it is part of the arena's reserve
  * @pool: set once it is in use
+ * @bus: as in &struct kalloc_span
  * @clean: its regions that no cached block may touch; see region.c
  * @rcu: a stray free may still be looking at it when it goes
  * @owner: the heap of each frame, and ENDS_FREE
@@ -64,6 +79,7 @@ struct kalloc_chunk {
 	u8 node;
 	bool reserve;
 	struct kalloc_pool *pool;
+	dma_addr_t bus;
 	DECLARE_BITMAP(clean, CHUNK_MAX / REGION_BYTES);
 	struct rcu_head rcu;
 	u8 owner[];
@@ -94,7 +110,7 @@ struct kalloc_chunks {
 	atomic_t nr_clean;
 };
 
-struct kalloc_chunk *kalloc_chunk_create(void *base, size_t size, gfp_t gfp);
+struct kalloc_chunk *kalloc_chunk_create(const struct kalloc_span *span, gfp_t gfp);
 void kalloc_chunk_discard(struct kalloc_chunk *chunk);
 bool kalloc_chunk_holds(const struct kalloc_chunk *chunk, const void *p);
 bool kalloc_chunk_next_piece(const struct kalloc_chunk *chunk, void **start, void **end);
@@ -122,6 +138,11 @@ size_t kalloc_chunks_metadata(const struct kalloc_chunks *chunks);
 static __always_inline void *chunk_limit(const struct kalloc_chunk *chunk)
 {
 	return chunk->base + chunk->size;
+}
+
+static inline struct kalloc_span chunk_span(const struct kalloc_chunk *chunk, void *start, void *end)
+{
+	return (struct kalloc_span){ start, end - start, .bus = chunk->bus + (start - chunk->base) };
 }
 
 static __always_inline u8 *owner_byte(const struct kalloc_chunk *chunk, const void *p)

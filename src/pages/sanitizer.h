@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What KASAN and kmemleak are told. Under generic KASAN all of a chunk is
+ * What KASAN is told. Under generic KASAN all of a chunk is
  * poisoned except the bytes that callers asked for; the files that touch tags
  * and links are built without instrumentation.
  */
@@ -8,7 +8,7 @@
 #define _KALLOC_SANITIZER_H
 
 #include <linux/kernel.h>
-#include <linux/kmemleak.h>
+#include <linux/mm.h>
 
 /* Bytes between run slots, which have no tag to catch an overflow. */
 #define SLOT_GAP	(IS_ENABLED(CONFIG_KASAN_GENERIC) ? 8 : 0)
@@ -19,9 +19,16 @@
 #define SHADOW_RED_ZONE		0xfc
 void kasan_poison(const void *addr, size_t size, u8 value, bool init);
 
+/* Without CONFIG_KASAN_VMALLOC, all mapped memory shares one shadow page, which is read-only. */
+#if defined(CONFIG_KASAN_GENERIC) && !defined(CONFIG_KASAN_VMALLOC)
+#define has_shadow(p)	(!is_vmalloc_addr(p))
+#else
+#define has_shadow(p)	IS_ENABLED(CONFIG_KASAN_GENERIC)
+#endif
+
 static inline void shadow_set(const void *p, size_t size, u8 value)
 {
-	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
+	if (has_shadow(p))
 		kasan_poison(p, ALIGN(size, SHADOW_GRANULE), value, false);
 }
 
@@ -50,19 +57,6 @@ static inline void sanitizer_free(const void *p, size_t usable)
 static inline void sanitizer_empty(const void *base, size_t size)
 {
 	shadow_set(base, size, SHADOW_RED_ZONE);
-}
-
-/* kmemleak scans all of an arena's memory: its hooks are not legal wherever a block can be had. */
-static inline void sanitizer_add(const void *base, size_t size, gfp_t gfp)
-{
-	kmemleak_alloc(base, size, 0, gfp);
-	sanitizer_empty(base, size);
-}
-
-static inline void sanitizer_remove(const void *base, size_t size)
-{
-	sanitizer_open(base, size);
-	kmemleak_free_part(base, size);
 }
 
 #endif /* _KALLOC_SANITIZER_H */
