@@ -412,6 +412,8 @@ static struct kalloc_config pick_config(void)
 	config.limit = max(config.limit, PAGE_SIZE);
 	config.flags = one_in(2) ? pick(KALLOC_ALL_FLAGS + 1) : 0;
 	config.flags &= one_in(4) ? KALLOC_ALL_FLAGS : ~(KALLOC_DEBUG | KALLOC_TRACK | KALLOC_DMA);
+	/* The host cannot map a page at a second address. */
+	config.flags &= ~KALLOC_VIRTUAL;
 	config.align = one_in(4) ? BIT(pick(one_in(8) ? 21 : 8)) : 0;
 	config.max_block = one_in(8) ? pick(min_t(size_t, config.reserve, KALLOC_MAX_SIZE) + 1) : 0;
 	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n",

@@ -135,4 +135,6 @@ extern struct shrinker *host_shrinker;
 struct device;
 #define devm_add_action_or_reset(dev, action, data)	((action)(data), -ENODEV)
 
+#include "machine.h"
+
 #endif /* _HOST_MM_H */
