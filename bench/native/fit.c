@@ -39,6 +39,20 @@ static size_t smallest_arena(struct workload *work, struct kalloc_config config)
 	return config.reserve;
 }
 
+void print_utilization(struct workload *works, unsigned int n, struct kalloc_config config)
+{
+	double sum = 0;
+
+	printf("%-28s %6s\n", "trace", "util");
+	for (struct workload *work = works; work < works + n; work++) {
+		double util = utilization(work, config);
+
+		printf("%-28s %6.4f\n", work->name, util);
+		sum += util;
+	}
+	printf("%-28s %6.4f\n", "mean", sum / n);
+}
+
 void print_fit(struct workload *works, unsigned int n, struct kalloc_config config)
 {
 	const char *const row = "%-28s %6.3f %6.3f";

@@ -93,12 +93,13 @@ int main(int argc, char **argv)
 		{ "flags", required_argument, NULL, 'f' },
 		{ "misses", required_argument, NULL, 'm' },
 		{ "fit", no_argument, NULL, 't' },
+		{ "util", no_argument, NULL, 'u' },
 		{}
 	};
 	struct kalloc_config config = {};
 	unsigned int rounds = 100, times = 0, millions = 0;
 	struct workload *works;
-	bool fit = false;
+	bool fit = false, util = false;
 	glob_t paths;
 	int option;
 
@@ -114,6 +115,8 @@ int main(int argc, char **argv)
 			config.policy = optarg;
 		else if (option == 't')
 			fit = true;
+		else if (option == 'u')
+			util = true;
 		else if (option != 'f' || kalloc_parse_flags(optarg, &config.flags))
 			return 2;
 	}
@@ -123,8 +126,8 @@ int main(int argc, char **argv)
 		print_misses(config.policy, millions * 1000000ULL);
 		return 0;
 	}
-	if (!fit && !times && (config.policy || config.flags))
-		errx(2, "--policy and --flags need --fit or --repeat");
+	if (!fit && !util && !times && (config.policy || config.flags))
+		errx(2, "--policy and --flags need --fit, --util or --repeat");
 
 	paths = optind < argc ? (glob_t){ argc - optind, argv + optind } : default_traces();
 	works = calloc(paths.gl_pathc, sizeof(*works));
@@ -135,6 +138,8 @@ int main(int argc, char **argv)
 
 	if (fit)
 		print_fit(works, paths.gl_pathc, config);
+	else if (util)
+		print_utilization(works, paths.gl_pathc, config);
 	else if (times)
 		repeat(works, paths.gl_pathc, config, times);
 	else

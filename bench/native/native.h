@@ -29,6 +29,7 @@ void free_leftovers(const struct allocator *with, struct workload *work);
 double time_replay(const struct allocator *with, struct workload *work);
 
 void compare(struct workload *works, unsigned int n, unsigned int rounds);
+void print_utilization(struct workload *works, unsigned int n, struct kalloc_config config);
 void print_fit(struct workload *works, unsigned int n, struct kalloc_config config);
 void print_misses(const char *policy, u64 trials);
 struct kalloc_arena *create_arena(const struct kalloc_config *config);
