@@ -9,7 +9,8 @@ endif
 
 # The layers, from the top. Each includes only those after it.
 api := alloc arena device events failure free grow meminfo names pending realloc stats trim worker
-debug := debugfs debugfs-map debugfs-tables guard owners size
+api += evict savings stock wait
+debug := debugfs debugfs-map debugfs-tables guard owners size stacks
 textbook := buddy bump common explicit implicit segregated simple tagged
 cache := cache depot drain loan
 slab := class run slab

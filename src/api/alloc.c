@@ -8,6 +8,7 @@
 #include "failure.h"
 #include "free.h"
 #include "grow.h"
+#include "savings.h"
 #include "worker.h"
 
 void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
@@ -69,7 +70,7 @@ static __always_inline struct kalloc_grant take_from(struct kalloc_request *req,
 
 	if (req->call.patient)
 		req->call.effort = 2 * CALL_EFFORT;
-	if (unlikely(!kalloc_heap_lock(heap, &req->call)))
+	if (unlikely(savings_bar(req) || !kalloc_heap_lock(heap, &req->call)))
 		return NO_GRANT;
 	if (larger)
 		grant = kalloc_slab_alloc_larger(heap, req->size, req->align);
@@ -176,6 +177,22 @@ struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 	return grant;
 }
 
+static __always_inline void *deliver(const struct kalloc_request *req, struct kalloc_grant block)
+{
+	struct kalloc_arena *arena = req->arena;
+
+	hand_over(arena, block, req->asked, 0, req->gfp, req->call.caller);
+	track_block(&arena->view, block.p, req->call.caller);
+	trace_kalloc_alloc(arena->pool.name, req->call.caller, block.p, req->asked);
+	return block.p;
+}
+
+/* Make a new block the caller's. */
+void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block)
+{
+	return deliver(req, block);
+}
+
 noinline void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
 				   unsigned long caller)
 {
@@ -188,9 +205,5 @@ noinline void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size
 		return NULL;
 	req = make_request(arena, size, align, gfp, caller);
 	block = kalloc_find_block(&req);
-	if (unlikely(!block.p))
-		return NULL;
-	hand_over(arena, block, size, 0, gfp, caller);
-	trace_kalloc_alloc(arena->pool.name, caller, block.p, size);
-	return block.p;
+	return likely(block.p) ? deliver(&req, block) : NULL;
 }

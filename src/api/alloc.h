@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
+#include "../debug/stacks.h"
 #include "../debug/trace.h"
 #include "arena.h"
 
@@ -39,6 +40,7 @@ struct kalloc_grant kalloc_take(struct kalloc_request *req);
 struct kalloc_grant kalloc_take_larger(struct kalloc_request *req);
 struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p);
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req);
+void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block);
 
 static inline bool align_is_valid(size_t align)
 {
@@ -134,16 +136,26 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned l
 }
 
 /* Every allocation starts here. An @align of 1 stands for the arena's own. */
+static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t size, size_t align,
+					    gfp_t gfp, void **p)
+{
+	unsigned long class;
+
+	might_grow(gfp);
+	if (!tries_cache(arena, size, align, gfp, &class) || trace_kalloc_alloc_enabled() ||
+	    unlikely(!take_cached(arena, class, align, 1, p)))
+		return false;
+	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0, gfp);
+	return true;
+}
+
 static __always_inline void *allocate(struct kalloc_arena *arena, size_t size, size_t align,
 				      gfp_t gfp, unsigned long caller)
 {
-	unsigned long class;
 	void *p;
 
-	might_grow(gfp);
-	if (tries_cache(arena, size, align, gfp, &class) &&
-	    !trace_kalloc_alloc_enabled() && likely(take_cached(arena, class, align, 1, &p)))
-		return prepare((struct kalloc_grant){ p, class_size(class) }, size, 0, gfp);
+	if (likely(allocate_cached(arena, size, align, gfp, &p)))
+		return p;
 	return kalloc_alloc_slowly(arena, size, align, gfp, caller);
 }
 

@@ -15,7 +15,9 @@
 #include "../textbook/textbook.h"
 #include "free.h"
 #include "grow.h"
+#include "stock.h"
 #include "trim.h"
+#include "wait.h"
 #include "worker.h"
 
 #define ALIGN_MAX	SZ_1M
@@ -128,6 +130,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *po
 			   config->flags & KALLOC_ACCOUNT);
 	kalloc_meminfo_init(arena);
 	kalloc_ratelimit_init(&arena->failure_limit);
+	kalloc_waiters_init(&arena->waiters);
 	kalloc_worker_init(arena);
 
 	err = init_pool(arena, policy, align, cached);
@@ -274,7 +277,10 @@ struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kal
 		arena_free(arena);
 		return kalloc_refuse_arena(name, why, err);
 	}
-	arena->view = (struct kalloc_view){ arena, &arena->pool, &arena->faults };
+	kalloc_stock_up(arena);
+	arena->view = (struct kalloc_view){
+		arena, &arena->pool, &arena->caches, &arena->faults, &arena->min_free, kalloc_stock_up
+	};
 	kalloc_debugfs_add(&arena->view);
 	return arena;
 }
@@ -347,8 +353,8 @@ static void arena_destroy(struct kalloc_arena *arena)
 	mutex_lock(&kalloc_arenas_mutex);
 	list_del_rcu(&arena->link);
 	mutex_unlock(&kalloc_arenas_mutex);
-	if (arena->pool.flags & KALLOC_TRACK)
-		kalloc_owners_report(&arena->pool);
+	kalloc_owners_report(&arena->view);
+	kalloc_stacks_stop(&arena->view);
 	arena_free(arena);
 }
 
@@ -389,12 +395,14 @@ void kalloc_arena_reset(struct kalloc_arena *arena)
 	struct kalloc_chunk *chunk;
 
 	might_sleep();
+	kalloc_waiters_halt(arena);
 	wind_up(arena);
 	irq_work_sync(&pool->kick);
 	mutex_lock(&pool->mutex);
 	arena->put_off = NULL;
 	arena->taken_up = NULL;
 	pool->jobs = 0;
+	kalloc_stacks_clear(&arena->view);
 	kalloc_caches_forget(&arena->caches);
 	kalloc_pool_clear(pool);
 	drop_chunks(arena, true);
@@ -404,6 +412,8 @@ void kalloc_arena_reset(struct kalloc_arena *arena)
 	}
 	kalloc_meminfo_update(arena);
 	mutex_unlock(&pool->mutex);
+	kalloc_stock_up(arena);
+	kalloc_waiters_go_on(arena);
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_reset);
 

@@ -11,6 +11,7 @@
 #include "../debug/guard.h"
 #include "../pages/supply.h"
 #include "meminfo.h"
+#include "waiters.h"
 
 /**
  * struct kalloc_arena - one arena
@@ -29,11 +30,14 @@
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
  * @meminfo: what the kernel has been told could go back
+ * @waiters: the callers that wait for room
  * @put_off: the last free that found its heap's lock busy
  * @taken_up: the next of those frees to be carried out
  * @finishing: someone is carrying those frees out
  * @chunk_wanted: the size of chunk that the worker is asked for
  * @node_wanted: the NUMA node that it should come from
+ * @dry_nodes: the pool's nodes that had no memory to give when they were last asked
+ * @stock_failed_at: when the arena last could not grow for @min_free, in jiffies
  * @spare_wanted: the size of block that the spare heap should be stocked for
  * @failures: calls that returned NULL
  * @busy_failures: those that were turned away from a lock
@@ -57,11 +61,13 @@ struct kalloc_arena {
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
 	struct kalloc_meminfo meminfo;
+	struct kalloc_waiters waiters;
 
 	void *put_off, *taken_up;
 	unsigned long finishing;
 	atomic_t chunk_wanted, spare_wanted;
 	int node_wanted;
+	unsigned long dry_nodes, stock_failed_at;
 	atomic64_t failures, busy_failures;
 	struct ratelimit_state failure_limit;
 	struct kalloc_faults faults;

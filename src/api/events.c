@@ -6,6 +6,7 @@
 
 #include "../compat.h"
 #include "events.h"
+#include "stock.h"
 #include "trim.h"
 
 #define ARENAS_NAMED	5
@@ -16,10 +17,13 @@ static int hotplug_state;
 /* An estimate: cached blocks may not make up whole pages. Reclaim may not enter the DMA layer. */
 static size_t spare_bytes(struct kalloc_arena *arena)
 {
+	size_t held = READ_ONCE(arena->pool.chunks.held);
+	size_t keep = max(READ_ONCE(arena->reserve_held), kalloc_stock_floor(arena));
+
 	if (!supply_has_pages(&arena->supply))
 		return 0;
 	return min(kalloc_spare_estimate(arena) + kalloc_caches_may_hold(&arena->caches),
-		   READ_ONCE(arena->pool.chunks.held) - READ_ONCE(arena->reserve_held));
+		   held - min(held, keep));
 }
 
 static unsigned long count_pages(struct shrinker *unused, struct shrink_control *sc)
@@ -46,7 +50,8 @@ static unsigned long scan_pages(struct shrinker *unused, struct shrink_control *
 	list_for_each_entry(arena, &kalloc_arenas, link) {
 		if (spare_bytes(arena) && mutex_trylock(&arena->pool.mutex)) {
 			kalloc_reclaim(arena, UNISOLATED_CPUS);
-			pages += kalloc_shrink_to(arena, 0) >> PAGE_SHIFT;
+			pages += kalloc_shrink_to(arena, kalloc_stock_floor(arena)) >> PAGE_SHIFT;
+			keep_min_free(arena, 0);
 			mutex_unlock(&arena->pool.mutex);
 		}
 	}

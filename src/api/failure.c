@@ -4,10 +4,13 @@
 
 #include "../cache/drain.h"
 #include "../heap/report.h"
+#include "evict.h"
 #include "failure.h"
 #include "free.h"
 #include "grow.h"
 #include "pending.h"
+#include "savings.h"
+#include "sums.h"
 #include "trim.h"
 #include "worker.h"
 
@@ -17,7 +20,13 @@
 /* With less than this part free, an arena is full rather than fragmented. */
 #define FULL_SHARE	64
 
-enum cause { LIMIT, FRAGMENTATION, RESERVE, PAGES, BUSY, SIZE, ALIGNMENT, GFP, INJECTED };
+/* The reclaim function is given up after so many calls that leave the arena no emptier than ever. */
+#define FRUITLESS_CALLS	32
+
+/* The longest that a call other than kalloc_wait() sleeps while frees are saved for a waiter. */
+#define SAVINGS_TIMEOUT	(5 * HZ)
+
+enum cause { LIMIT, FRAGMENTATION, RESERVE, PAGES, WAITER, BUSY, SIZE, ALIGNMENT, GFP, INJECTED };
 
 static const struct {
 	const char *word, *text;
@@ -26,6 +35,7 @@ static const struct {
 	[FRAGMENTATION] = { "fragmentation", "fragmentation, and the limit allows no new chunk" },
 	[RESERVE] = { "reserve", "the reserve is empty and the call cannot sleep" },
 	[PAGES] = { "pages", "the page allocator has no chunk to give" },
+	[WAITER] = { "waiter", "freed blocks are being saved for kalloc_wait()" },
 	[BUSY] = { "busy", "the arena's lock is busy in NMI" },
 	[SIZE] = { "size", "no block can be that large" },
 	[ALIGNMENT] = { "alignment", "the alignment is no power of two below 4 MiB" },
@@ -131,85 +141,163 @@ static struct kalloc_grant try_without_sleeping(struct kalloc_request *req)
 	return grant.p ? grant : kalloc_take_larger(req);
 }
 
-static struct kalloc_grant take_afresh(struct kalloc_request *req)
+struct kalloc_grant kalloc_take_afresh(struct kalloc_request *req)
 {
 	req->call.effort = CALL_EFFORT;
 	return kalloc_take(req);
 }
 
-/* Grow until there is a block or growing fails. Others may take what we add, or add for us. */
-static struct kalloc_grant grow_and_take(struct kalloc_request *req, size_t need, int *err)
+static size_t need_of(const struct kalloc_request *req)
 {
-	struct kalloc_grant grant;
+	return kalloc_chunk_need(req->arena, req->size, req->align);
+}
 
-	do {
+bool kalloc_may_grow_for(const struct kalloc_request *req)
+{
+	return need_of(req) <= arena_headroom(req->arena);
+}
+
+/* A block lies in one chunk, which is either part of the reserve or fits beside it. */
+bool kalloc_could_serve(const struct kalloc_request *req)
+{
+	const struct kalloc_arena *arena = req->arena;
+	size_t most = max(READ_ONCE(arena->pool.chunks.limit), READ_ONCE(arena->pool.chunks.held));
+
+	return need_of(req) <= min_t(size_t, max(arena->reserve, most - arena->reserve), CHUNK_MAX);
+}
+
+/* Grow until there is a block or growing fails. Others may take what we add, or add for us. */
+static struct kalloc_grant grow_and_take(struct kalloc_request *req, int *err)
+{
+	struct kalloc_grant grant = NO_GRANT;
+	size_t need = need_of(req);
+
+	for (*err = 0; !grant.p && !*err && !savings_bar(req);) {
 		*err = kalloc_grow(req->arena, need, req->gfp, NUMA_NO_NODE);
 		if (*err == -ENOSPC)
 			*err = kalloc_trade_reserve(req->arena, need, req->gfp);
-		grant = take_afresh(req);
-	} while (!grant.p && !*err);
+		grant = kalloc_take_afresh(req);
+	}
 	return grant;
 }
 
-static struct kalloc_grant try_everything(struct kalloc_request *req, size_t need, int *err)
+/* Try everything that kalloc can do by itself. *@err is set to why the arena did not grow. */
+struct kalloc_grant kalloc_search(struct kalloc_request *req, int *err)
 {
 	struct kalloc_arena *arena = req->arena;
 	struct kalloc_pool *pool = &arena->pool;
 	struct kalloc_grant grant = NO_GRANT;
 
 	/* Growing is cheaper than draining, unless free blocks are waiting to be filed again. */
-	if (!test_bit(JOB_REPAIR, &pool->jobs) && need <= arena_headroom(arena))
-		grant = grow_and_take(req, need, err);
+	if (!test_bit(JOB_REPAIR, &pool->jobs) && kalloc_may_grow_for(req))
+		grant = grow_and_take(req, err);
 	if (grant.p)
 		return grant;
 
+	/* A cache that opened again before the last look could hide the last free blocks. */
+	kalloc_caches_pause(&arena->caches);
 	mutex_lock(&pool->mutex);
 	do {
 		kalloc_reclaim(arena, ALL_CPUS);
-		grant = take_afresh(req);
+		grant = kalloc_take_afresh(req);
 	} while (!grant.p && test_bit(JOB_REPAIR, &pool->jobs));
-	if (!grant.p)
-		kalloc_make_room(arena, need);
+	if (!grant.p && !savings_bar(req))
+		kalloc_make_room(arena, need_of(req));
 	mutex_unlock(&pool->mutex);
 
 	if (!grant.p)
-		grant = grow_and_take(req, need, err);
-	return grant.p ? grant : kalloc_take_larger(req);
+		grant = grow_and_take(req, err);
+	if (!grant.p)
+		grant = kalloc_take_larger(req);
+	kalloc_caches_resume(&arena->caches);
+	return grant;
+}
+
+static struct kalloc_grant search_past_savings(struct kalloc_request *req, int *err)
+{
+	long timeout = SAVINGS_TIMEOUT;
+	struct kalloc_grant grant;
+	unsigned int round;
+
+	do {
+		round = savings_round(req->arena);
+		grant = kalloc_search(req, err);
+	} while (!grant.p && kalloc_savings_await(req->arena, round, &timeout));
+	return grant;
+}
+
+/*
+ * The same, and at the limit have the owner free blocks for as long as it says it can. Only
+ * a new low in what is used counts as progress, so this ends whatever the owner says.
+ */
+struct kalloc_grant kalloc_search_and_evict(struct kalloc_request *req, int *err)
+{
+	struct kalloc_grant grant = search_past_savings(req, err);
+	struct kalloc_arena *arena = req->arena;
+	unsigned int fruitless = 0;
+	size_t low = SIZE_MAX, used;
+
+	if (grant.p || !arena->reclaim || !kalloc_could_serve(req))
+		return grant;
+	while (!grant.p) {
+		used = heap_sums(arena).used_bytes;
+		fruitless += used >= low;
+		low = min(low, used);
+		if (fruitless == FRUITLESS_CALLS || !kalloc_evict(arena, req->asked))
+			break;
+		grant = kalloc_take_afresh(req);
+		if (!grant.p)
+			grant = search_past_savings(req, err);
+		/* The owner may free through RCU, and should not have to empty its cache meanwhile. */
+		if (!grant.p && heap_sums(arena).used_bytes >= used) {
+			rcu_barrier();
+			grant = search_past_savings(req, err);
+		}
+	}
+	/* Another caller's reclaim may have freed the last blocks, more than it needed. */
+	return grant.p ? grant : kalloc_search(req, err);
+}
+
+/* Count and report that the call fails. @err is from its last search, or 0. */
+void kalloc_give_up(const struct kalloc_request *req, int err)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_pool *pool = &arena->pool;
+	size_t free = free_bytes(pool);
+	enum cause cause;
+
+	if (req->call.busy)
+		cause = BUSY;
+	else if (need_of(req) > CHUNK_MAX)
+		cause = SIZE;
+	else if (savings_are_in_the_way(arena))
+		cause = WAITER;
+	else if (err == -ENOMEM)
+		cause = PAGES;
+	else if (!req->call.patient && kalloc_may_grow_for(req))
+		cause = RESERVE;
+	else if (free >= req->size + pool->overhead &&
+		 free > READ_ONCE(pool->chunks.held) / FULL_SHARE)
+		cause = FRAGMENTATION;
+	else
+		cause = LIMIT;
+	fail(arena, req->asked, req->gfp, cause, req->call.caller);
 }
 
 /* The first attempt found nothing. Find a block, or fail the call. */
 struct kalloc_grant kalloc_try_harder(struct kalloc_request *req)
 {
-	struct kalloc_arena *arena = req->arena;
-	size_t need = kalloc_chunk_need(arena, req->size, req->align), free;
-	struct kalloc_pool *pool = &arena->pool;
 	struct kalloc_grant grant;
-	enum cause cause;
 	int err = 0;
 
 	if (req->call.patient) {
-		grant = try_everything(req, need, &err);
+		grant = kalloc_search_and_evict(req, &err);
 	} else {
 		grant = try_without_sleeping(req);
-		if (!req->call.busy)
-			kalloc_ask_for_room(arena, need);
+		if (!req->call.busy && !savings_bar(req))
+			kalloc_ask_for_room(req, need_of(req), !grant.p);
 	}
-	if (grant.p)
-		return grant;
-
-	free = free_bytes(pool);
-	if (req->call.busy)
-		cause = BUSY;
-	else if (need > CHUNK_MAX)
-		cause = SIZE;
-	else if (err == -ENOMEM)
-		cause = PAGES;
-	else if (!err && need <= arena_headroom(arena))
-		cause = RESERVE;
-	else if (free >= req->size + pool->overhead && free > READ_ONCE(pool->chunks.held) / FULL_SHARE)
-		cause = FRAGMENTATION;
-	else
-		cause = LIMIT;
-	fail(arena, req->asked, req->gfp, cause, req->call.caller);
-	return NO_GRANT;
+	if (!grant.p)
+		kalloc_give_up(req, err);
+	return grant;
 }

@@ -11,6 +11,14 @@ bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t g
 
 struct kalloc_grant kalloc_try_harder(struct kalloc_request *req);
 
+/* The steps of that, for kalloc_wait(). The searches are for calls that may block. */
+bool kalloc_may_grow_for(const struct kalloc_request *req);
+bool kalloc_could_serve(const struct kalloc_request *req);
+struct kalloc_grant kalloc_take_afresh(struct kalloc_request *req);
+struct kalloc_grant kalloc_search(struct kalloc_request *req, int *err);
+struct kalloc_grant kalloc_search_and_evict(struct kalloc_request *req, int *err);
+void kalloc_give_up(const struct kalloc_request *req, int err);
+
 static __always_inline bool admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
 				  unsigned long caller)
 {

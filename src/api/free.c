@@ -6,6 +6,8 @@
 #include "../heap/report.h"
 #include "free.h"
 #include "pending.h"
+#include "savings.h"
+#include "wait.h"
 
 void kalloc_free(const void *p)
 {
@@ -40,6 +42,10 @@ void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call 
 	struct kalloc_heap *heap = heap_of(chunk, p);
 	struct kalloc_pool *pool = heap->pool;
 
+	if (is_saving(arena_of(pool))) {
+		kalloc_savings_add(chunk, p);
+		return;
+	}
 	if (unlikely(!kalloc_heap_lock(heap, call))) {
 		kalloc_put_off(chunk, p);
 		return;
@@ -49,6 +55,7 @@ void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call 
 		heap_report_bug(heap, "second free or overwritten tag", p);
 	kalloc_heap_unlock(heap);
 	kalloc_loan_repay_surplus(heap, call);
+	announce_room(arena_of(pool));
 }
 
 /* Free a block that is live and, if the arena has a guard, verified. */
@@ -57,9 +64,11 @@ void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
 	struct kalloc_arena *arena = arena_of(live->chunk->pool);
 	void *p = live->entry.p;
 
+	untrack_block(&arena->view, p);
 	if (unlikely(arena->guard) && kalloc_guard_retire(arena->guard, &p, live->usable, call->caller)) {
 		if (p)
 			kalloc_put_in_heap(frame_of_live(p)->chunk, p, call);
+		announce_room(arena);
 		return;
 	}
 	if (want_init_on_free()) {

@@ -6,6 +6,7 @@
 #include "alloc.h"
 #include "failure.h"
 #include "free.h"
+#include "wait.h"
 
 /* A tail up to this size is not worth a lock. */
 #define SHORT_TAIL	256
@@ -53,6 +54,7 @@ static struct kalloc_grant shrink(struct kalloc_request *req, struct kalloc_gran
 		memset(block.p + req->asked, 0, block.size - req->asked);
 	sanitizer_free(block.p, block.size);
 	smaller = kalloc_resize(req, block.p);
+	announce_room(req->arena);
 	return smaller.p ? smaller : block;
 }
 
@@ -80,6 +82,8 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 	} else if (arena->pool.flags & KALLOC_COPY_REALLOC) {
 		other = kalloc_take(&req);
 	}
+	untrack_block(&arena->view, p);
+	track_block(&arena->view, other.p ?: p, caller);
 	if (other.p && !req.resized)
 		return move(arena, old, other, size, kept, gfp, &req.call);
 

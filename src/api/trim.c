@@ -12,7 +12,9 @@
 #include "free.h"
 #include "meminfo.h"
 #include "pending.h"
+#include "stock.h"
 #include "trim.h"
+#include "wait.h"
 
 size_t kalloc_round_limit(size_t limit)
 {
@@ -262,9 +264,10 @@ size_t kalloc_arena_trim(struct kalloc_arena *arena)
 	mutex_lock(&arena->pool.mutex);
 	kalloc_caches_redraw(&arena->caches, ALL_CPUS);
 	kalloc_reclaim(arena, ALL_CPUS);
-	released = kalloc_shrink_to(arena, 0);
+	released = kalloc_shrink_to(arena, kalloc_stock_floor(arena));
 	kalloc_report_stray_kfrees(arena, _RET_IP_);
 	mutex_unlock(&arena->pool.mutex);
+	kalloc_stock_up(arena);
 	kalloc_reports_flush();
 	return released;
 }
@@ -291,6 +294,8 @@ int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit)
 		kalloc_shrink_to(arena, limit);
 	}
 	mutex_unlock(&pool->mutex);
+	announce_room(arena);
+	kalloc_stock_up(arena);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_set_limit);

@@ -11,10 +11,12 @@
 #include "free.h"
 #include "grow.h"
 #include "pending.h"
+#include "stock.h"
 #include "trim.h"
+#include "wait.h"
 #include "worker.h"
 
-/* The worker keeps this part of a growable arena free for callers that cannot grow it. */
+/* Without a min_free, the worker keeps this part of an arena free for callers that cannot grow it. */
 #define LOW_SHARE	8
 
 /* Raise *@wanted to @size, and wake whoever sees to it if that changes it. */
@@ -30,38 +32,64 @@ static void ask(struct kalloc_arena *arena, atomic_t *wanted, int size)
 	}
 }
 
-static void ask_for_chunk(struct kalloc_arena *arena, size_t need)
+static void ask_for_chunk(const struct kalloc_request *req, size_t need)
 {
-	if (need > arena_headroom(arena))
-		return;
+	struct kalloc_arena *arena = req->arena;
+
+	kalloc_account_note_asker(&arena->supply.account, req->gfp);
 	WRITE_ONCE(arena->node_wanted, numa_mem_id());
 	ask(arena, &arena->chunk_wanted, need);
 }
 
 /* A call that cannot sleep has found no block at first. See that the next one does. */
-void kalloc_ask_for_room(struct kalloc_arena *arena, size_t need)
+void kalloc_ask_for_room(const struct kalloc_request *req, size_t need, bool refused)
 {
+	struct kalloc_arena *arena = req->arena;
 	struct kalloc_pool *pool = &arena->pool;
 
-	if (need <= arena_headroom(arena))
-		ask_for_chunk(arena, need);
-	else if (is_slab(pool) && need <= CHUNK_MAX &&
-		 (atomic_read(&arena->caches.nr_open) || data_race(spare_heap(pool)->free_bytes)))
+	if (need > CHUNK_MAX)
+		return;
+	/* Free pages in chunks that are too small can be exchanged for one that is not. */
+	if (need <= arena_headroom(arena) ||
+	    (refused && need > PAGE_SIZE && need <= pool_free_estimate(pool) &&
+	     data_race(pool->chunks.nr_pieces) > 1)) /* A count that is a little old will do. */
+		ask_for_chunk(req, need);
+	if ((refused || need > arena_headroom(arena)) && is_slab(pool) &&
+	    (atomic_read(&arena->caches.nr_open) || data_race(spare_heap(pool)->free_bytes)))
 		kalloc_pool_post(pool, JOB_DRAIN);
 }
 
-static void keep_stocked(struct kalloc_arena *arena)
+static void keep_stocked(const struct kalloc_request *req)
 {
+	struct kalloc_arena *arena = req->arena;
 	struct kalloc_pool *pool = &arena->pool;
 	size_t held = READ_ONCE(pool->chunks.held), free = pool_free_estimate(pool);
 
 	if (free >= min_t(size_t, held / LOW_SHARE, CHUNK_MAX))
 		return;
-	if (arena_headroom(arena))
-		ask_for_chunk(arena, PAGE_SIZE);
-	/* Caches that filled while there was plenty must not keep what is now scarce. */
-	else if (kalloc_caches_may_hold(&arena->caches) > 3 * kalloc_cache_budget(pool))
-		kalloc_pool_post(pool, JOB_DRAIN);
+	if (arena_headroom(arena)) {
+		if (!READ_ONCE(arena->min_free))
+			ask_for_chunk(req, PAGE_SIZE);
+	} else if (kalloc_caches_may_hold(&arena->caches) > 3 * kalloc_cache_budget(pool) &&
+		   time_after(jiffies, READ_ONCE(arena->caches.redrawn) + HZ / 10)) {
+		/* Caches must not keep what is now scarce, but isolated CPUs are left in peace. */
+		kalloc_pool_post(pool, JOB_REDRAW);
+	}
+}
+
+/* If @p is from another node, ask for the caller's. Doing so in vain would only bloat the arena. */
+static void keep_local(struct kalloc_request *req, void *p)
+{
+	struct kalloc_arena *arena = req->arena;
+	unsigned int node = pool_node(&arena->pool, numa_mem_id());
+	size_t need;
+
+	if (frame_of_live(p)->chunk->node == node || test_bit(node, &arena->dry_nodes) ||
+	    data_race(arena->pool.heaps[node]->free_bytes) >= req->size) /* an estimate */
+		return;
+	need = kalloc_chunk_need(arena, req->size, req->align);
+	if (need <= arena_headroom(arena))
+		ask_for_chunk(req, need);
 }
 
 /* A call has been to the heaps, and has got @p or nothing. Prepare for the calls after it. */
@@ -77,38 +105,69 @@ void kalloc_plan_ahead(struct kalloc_request *req, void *p)
 			kalloc_grow(arena, PAGE_SIZE, req->gfp | __GFP_NORETRY, NUMA_NO_NODE);
 	} else {
 		if (p)
-			keep_stocked(arena);
+			keep_stocked(req);
 		if (unlikely(req->call.busy || in_nmi()) && is_slab(pool) &&
 		    kalloc_spare_is_low(pool, req->size))
 			ask(arena, &arena->spare_wanted, req->size);
 	}
-	if (pool->nr_nodes > 1 && p &&
-	    frame_of_live(p)->chunk->node != pool_node(pool, numa_mem_id()) &&
-	    data_race(pool->heaps[pool_node(pool, numa_mem_id())]->free_bytes) < req->size)
-		ask_for_chunk(arena, kalloc_chunk_need(arena, req->size, req->align));
+	keep_min_free(arena, req->gfp);
+	if (pool->nr_nodes > 1 && p)
+		keep_local(req, p);
+}
+
+/* At the limit, do for the next call what a call that may block does for itself. */
+static void make_room(struct kalloc_arena *arena, size_t need, gfp_t gfp, int nid)
+{
+	bool served;
+
+	mutex_lock(&arena->pool.mutex);
+	kalloc_reclaim(arena, ALL_CPUS);
+	served = kalloc_largest_free(arena, MAX_HEAPS) >= need;
+	if (!served)
+		kalloc_make_room(arena, need);
+	mutex_unlock(&arena->pool.mutex);
+	if (!served && kalloc_grow(arena, need, gfp, nid) == -ENOSPC)
+		kalloc_trade_reserve(arena, need, gfp);
+}
+
+static void grow(struct kalloc_arena *arena, size_t need, gfp_t gfp)
+{
+	int nid = READ_ONCE(arena->node_wanted);
+	unsigned int node = pool_node(&arena->pool, nid);
+
+	if (kalloc_grow(arena, need, gfp, nid))
+		make_room(arena, need, gfp, nid);
+	else if (data_race(arena->pool.heaps[node]->free_bytes) < need / 2) /* an estimate */
+		set_bit(node, &arena->dry_nodes);
+	else
+		clear_bit(node, &arena->dry_nodes);
 }
 
 static void work(struct work_struct *work)
 {
 	struct kalloc_arena *arena = container_of(work, struct kalloc_arena, work);
 	int need = atomic_read(&arena->chunk_wanted);
+	struct kalloc_bill bill = kalloc_bill_start(&arena->supply.account);
 	struct kalloc_pool *pool = &arena->pool;
-	bool starved = false;
 
 	/* Requests that arrive meanwhile are served by this growth, unless they need more. */
 	while (need) {
-		starved |= !!kalloc_grow(arena, need, GFP_KERNEL, READ_ONCE(arena->node_wanted));
+		grow(arena, need, bill.gfp);
 		if (atomic_try_cmpxchg(&arena->chunk_wanted, &need, 0))
 			break;
 	}
+	if (test_and_clear_bit(JOB_STOCK, &pool->jobs))
+		kalloc_stock_up_with(arena, bill.gfp);
+	kalloc_bill_end(&bill);
 
 	mutex_lock(&pool->mutex);
 	kalloc_settle(arena);
 	if (test_and_clear_bit(JOB_REDRAW, &pool->jobs))
 		kalloc_caches_redraw(&arena->caches, UNISOLATED_CPUS);
-	if (test_and_clear_bit(JOB_DRAIN, &pool->jobs) || starved)
+	if (test_and_clear_bit(JOB_DRAIN, &pool->jobs))
 		kalloc_reclaim(arena, ALL_CPUS);
 	mutex_unlock(&pool->mutex);
+	announce_room(arena);
 }
 
 static void kick(struct irq_work *work)
@@ -124,12 +183,14 @@ static void kick(struct irq_work *work)
 	if (READ_ONCE(arena->pool.jobs) || atomic_read(&arena->chunk_wanted) ||
 	    frees_are_put_off(arena))
 		queue_work(kalloc_unbound_wq, &arena->work);
+	kalloc_waiters_kick(&arena->waiters);
 }
 
 void kalloc_worker_init(struct kalloc_arena *arena)
 {
 	/* On RT the thread that runs other irq_work stops when its CPU goes offline. */
 	arena->pool.kick = IRQ_WORK_INIT_HARD(kick);
+	arena->stock_failed_at = jiffies - LONG_MAX;
 	INIT_WORK(&arena->work, work);
 }
 

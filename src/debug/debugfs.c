@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The debugfs tree, the stats files, and the files that change an arena. */
 #include <linux/debugfs.h>
+#include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/seq_file.h>
 #include <linux/uaccess.h>
@@ -9,6 +10,7 @@
 #include "debugfs.h"
 #include "owners.h"
 #include "size.h"
+#include "stacks.h"
 
 static struct dentry *top, *arenas_dir;
 static LIST_HEAD(views);
@@ -93,6 +95,22 @@ static int limit_show(struct seq_file *m, void *unused)
 	return 0;
 }
 
+static int min_free_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_view *view = m->private;
+
+	seq_printf(m, "%zu\n", READ_ONCE(*view->min_free));
+	return 0;
+}
+
+static int track_show(struct seq_file *m, void *unused)
+{
+	struct kalloc_view *view = m->private;
+
+	seq_printf(m, "%d\n", !!rcu_access_pointer(view->stacks));
+	return 0;
+}
+
 static int fail_show(struct seq_file *m, void *unused)
 {
 	struct kalloc_view *view = m->private;
@@ -101,19 +119,47 @@ static int fail_show(struct seq_file *m, void *unused)
 	return 0;
 }
 
-static int policy_store(struct kalloc_arena *arena, char *text)
+static int policy_store(struct kalloc_view *view, char *text)
 {
-	return kalloc_arena_set_policy(arena, text);
+	return kalloc_arena_set_policy(view->arena, text);
 }
 
-static int limit_store(struct kalloc_arena *arena, char *text)
+static int limit_store(struct kalloc_view *view, char *text)
 {
 	size_t limit;
 
-	return kalloc_parse_size(text, &limit) ?: kalloc_arena_set_limit(arena, limit);
+	return kalloc_parse_size(text, &limit) ?: kalloc_arena_set_limit(view->arena, limit);
 }
 
-static int fail_store(struct kalloc_arena *arena, char *text)
+static int min_free_store(struct kalloc_view *view, char *text)
+{
+	size_t min_free;
+	int err = kalloc_parse_size(text, &min_free);
+
+	if (err)
+		return err;
+	if (min_free > READ_ONCE(view->pool->chunks.limit) || PFN_DOWN(min_free) > totalram_pages())
+		return -ERANGE;
+	WRITE_ONCE(*view->min_free, min_free);
+	view->stock_up(view->arena);
+	return 0;
+}
+
+/* 0 is off, 1 is on, and more is on with room for so many blocks. */
+static int track_store(struct kalloc_view *view, char *text)
+{
+	size_t blocks;
+	int err = kalloc_parse_size(text, &blocks);
+
+	if (err)
+		return err;
+	if (blocks)
+		return kalloc_stacks_start(view, blocks == 1 ? 0 : blocks);
+	kalloc_stacks_stop(view);
+	return 0;
+}
+
+static int fail_store(struct kalloc_view *view, char *text)
 {
 	unsigned int nth, every = 0;
 	char *second = strpbrk(text, " \t");
@@ -122,24 +168,24 @@ static int fail_store(struct kalloc_arena *arena, char *text)
 		*second++ = '\0';
 	if (kstrtouint(text, 0, &nth) || (second && kstrtouint(skip_spaces(second), 0, &every)))
 		return -EINVAL;
-	kalloc_arena_inject_faults(arena, nth, every);
+	kalloc_arena_inject_faults(view->arena, nth, every);
 	return 0;
 }
 
-static int trim_store(struct kalloc_arena *arena, char *text)
+static int trim_store(struct kalloc_view *view, char *text)
 {
-	kalloc_arena_trim(arena);
+	kalloc_arena_trim(view->arena);
 	return 0;
 }
 
-static int reset_peak_store(struct kalloc_arena *arena, char *text)
+static int reset_peak_store(struct kalloc_view *view, char *text)
 {
-	kalloc_arena_reset_peak(arena);
+	kalloc_arena_reset_peak(view->arena);
 	return 0;
 }
 
 static ssize_t write_text(struct file *file, const char __user *user, size_t len,
-			  int (*store)(struct kalloc_arena *, char *))
+			  int (*store)(struct kalloc_view *, char *))
 {
 	struct kalloc_view *view = file_inode(file)->i_private;
 	char text[KALLOC_NAME_MAX] = "";
@@ -148,7 +194,7 @@ static ssize_t write_text(struct file *file, const char __user *user, size_t len
 		return -EINVAL;
 	if (copy_from_user(text, user, len))
 		return -EFAULT;
-	return store(view->arena, strim(text)) ?: len;
+	return store(view, strim(text)) ?: len;
 }
 
 #define DEFINE_WRITE(name)								\
@@ -181,6 +227,8 @@ DEFINE_SHOW_ATTRIBUTE(kalloc_locks);
 DEFINE_SHOW_ATTRIBUTE(kalloc_owners);
 DEFINE_SETTING(policy);
 DEFINE_SETTING(limit);
+DEFINE_SETTING(min_free);
+DEFINE_SETTING(track);
 DEFINE_SETTING(fail);
 DEFINE_ACTION(trim);
 DEFINE_ACTION(reset_peak);
@@ -189,7 +237,6 @@ static const struct {
 	const char *name;
 	const struct file_operations *fops;
 	umode_t mode;
-	unsigned int flag;	/* that the arena must have */
 } files[] = {
 	{ "stats", &stats_fops, 0444 },
 	{ "classes", &kalloc_classes_fops, 0400 },
@@ -197,9 +244,11 @@ static const struct {
 	{ "locks", &kalloc_locks_fops, 0400 },
 	{ "map", &kalloc_map_fops, 0400 },
 	{ "check", &check_fops, 0400 },
-	{ "owners", &kalloc_owners_fops, 0400, KALLOC_TRACK },
+	{ "owners", &kalloc_owners_fops, 0400 },
 	{ "policy", &policy_fops, 0600 },
 	{ "limit", &limit_fops, 0600 },
+	{ "min_free", &min_free_fops, 0600 },
+	{ "track", &track_fops, 0600 },
 	{ "fail", &fail_fops, 0600 },
 	{ "trim", &trim_fops, 0200 },
 	{ "reset_peak", &reset_peak_fops, 0200 },
@@ -214,9 +263,7 @@ void kalloc_debugfs_add(struct kalloc_view *view)
 	mutex_unlock(&views_mutex);
 	view->dir = debugfs_create_dir(view->pool->name, arenas_dir);
 	for (i = 0; i < ARRAY_SIZE(files); i++)
-		if (!(files[i].flag & ~view->pool->flags))
-			debugfs_create_file(files[i].name, files[i].mode, view->dir, view,
-					    files[i].fops);
+		debugfs_create_file(files[i].name, files[i].mode, view->dir, view, files[i].fops);
 }
 
 /* This waits for reads and writes that are under way. Later ones fail. */

@@ -6,20 +6,30 @@
 #include "../heap/pool.h"
 #include "faults.h"
 
+struct kalloc_caches;
+struct kalloc_stacks;
 struct seq_file;
 
 /**
  * struct kalloc_view - what an arena's files show and change
  * @arena: for the calls of kalloc.h
  * @pool: its memory
+ * @caches: its per-CPU caches
  * @faults: its injected failures
+ * @min_free: its setting of that name
+ * @stock_up: makes a new @min_free take effect
+ * @stacks: NULL unless call stacks are being tracked; changes under the pool's mutex
  * @dir: its folder
  * @link: in the list of all views, the default arena's first
  */
 struct kalloc_view {
 	struct kalloc_arena *arena;
 	struct kalloc_pool *pool;
+	struct kalloc_caches *caches;
 	struct kalloc_faults *faults;
+	size_t *min_free;
+	void (*stock_up)(struct kalloc_arena *arena);
+	struct kalloc_stacks __rcu *stacks;
 	struct dentry *dir;
 	struct list_head link;
 };

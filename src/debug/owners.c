@@ -1,23 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Adding up the live blocks of a tracked arena by call site. */
+/*
+ * Adding up an arena's live blocks: by call stack while stacks are tracked, or else by the
+ * call site that KALLOC_TRACK has put in each block.
+ */
 #include <linux/hash.h>
 #include <linux/kallsyms.h>
 #include <linux/seq_file.h>
 #include <linux/sort.h>
 
 #include "../heap/walk.h"
-#include "debugfs.h"
 #include "guard.h"
 #include "owners.h"
+#include "stacks.h"
 
 #define SITE_BITS	12
 #define NR_SITES	BIT(SITE_BITS)
 #define SITE_PROBES	32
 #define REPORTED_SITES	20
 
+static_assert(NR_STACKS <= NR_SITES);
+
+/* The sites that found no place in the table share one that has no frames. */
 struct site {
-	unsigned long caller;	/* 0 for all those that found no place in the table */
 	size_t bytes, blocks;
+	unsigned long frames[STACK_DEPTH];
+};
+
+/**
+ * struct census - who holds an arena's live blocks
+ * @by_stack: stacks are being tracked
+ * @no_record: see &struct kalloc_stacks
+ * @no_stack: likewise
+ * @no_unwind: likewise
+ * @unknown: the blocks whose owner was not recorded
+ * @sites: the rest, largest first, up to one that has no blocks
+ */
+struct census {
+	bool by_stack;
+	long no_record, no_stack, no_unwind;
+	struct site unknown, sites[NR_SITES + 2];
 };
 
 static struct site *site_of(struct site *sites, unsigned long caller)
@@ -28,8 +49,8 @@ static struct site *site_of(struct site *sites, unsigned long caller)
 		struct site *site = &sites[(first + i) % NR_SITES];
 
 		if (!site->blocks)
-			site->caller = caller;
-		if (site->caller == caller)
+			site->frames[0] = caller;
+		if (site->frames[0] == caller)
 			return site;
 	}
 	return &sites[NR_SITES];
@@ -59,6 +80,59 @@ static void count_block(struct kalloc_block block, const struct kalloc_info *inf
 	}
 }
 
+static void count_record(struct site *sites, struct kalloc_stacks *table, unsigned int i)
+{
+	const void *p = READ_ONCE(table->records[i].p);
+	unsigned int id = READ_ONCE(table->records[i].stack), depth;
+	size_t size;
+
+	if (!p || !id--)
+		return;
+	/* Pairs with the release in intern(). */
+	depth = smp_load_acquire(&table->stacks[id].depth);
+	size = data_race(kalloc_usable_size(p)); /* It is 0 if the block has been freed since. */
+	if (!depth || !size)
+		return;
+	if (!sites[id].blocks++)
+		memcpy(sites[id].frames, table->stacks[id].frames, depth * sizeof(long));
+	sites[id].bytes += size;
+}
+
+/* The mutex keeps the table, and the pages of a block that is freed meanwhile, from going. */
+static void count_stacks(struct census *census, struct kalloc_view *view)
+{
+	struct kalloc_stacks *table;
+	unsigned int i;
+
+	mutex_lock(&view->pool->mutex);
+	table = stacks_of(view);
+	if (table) {
+		for (i = 0; i < table->nr_records; i++) {
+			count_record(census->sites, table, i);
+			cond_resched();
+		}
+		census->by_stack = true;
+		census->no_record = atomic_long_read(&table->no_record);
+		census->no_stack = atomic_long_read(&table->no_stack);
+		census->no_unwind = atomic_long_read(&table->no_unwind);
+	}
+	mutex_unlock(&view->pool->mutex);
+}
+
+static void count_unknown(struct census *census, struct kalloc_view *view)
+{
+	struct site *unknown = &census->unknown, *site;
+	struct kalloc_stats stats;
+
+	kalloc_arena_stats(view->arena, &stats);
+	unknown->bytes = stats.used_bytes;
+	unknown->blocks = stats.live_blocks;
+	for (site = census->sites; site->blocks; site++) {
+		unknown->bytes -= min(unknown->bytes, site->bytes);
+		unknown->blocks -= min(unknown->blocks, site->blocks);
+	}
+}
+
 static int larger_first(const void *a, const void *b)
 {
 	const struct site *x = a, *y = b;
@@ -66,64 +140,106 @@ static int larger_first(const void *a, const void *b)
 	return (x->bytes < y->bytes) - (x->bytes > y->bytes);
 }
 
-/* Ends with a site that has no blocks. To be freed with kvfree(). */
-static struct site *collect(struct kalloc_pool *pool)
+/* To be freed with kvfree(). */
+static struct census *take_census(struct kalloc_view *view)
 {
-	struct site *sites = kvcalloc(NR_SITES + 2, sizeof(*sites), GFP_KERNEL);
+	struct census *census = kvzalloc(sizeof(*census), GFP_KERNEL);
+	struct site *sites;
 	size_t i, n = 0;
+	bool by_site;
 
-	if (!sites)
+	if (!census)
 		return NULL;
-	kalloc_survey(pool, count_block, sites);
+	sites = census->sites;
+	count_stacks(census, view);
+	by_site = !census->by_stack && view->pool->flags & KALLOC_TRACK;
+	if (by_site)
+		kalloc_survey(view->pool, count_block, sites);
 	for (i = 0; i <= NR_SITES; i++)
 		if (sites[i].blocks)
 			sites[n++] = sites[i];
 	sites[n].blocks = 0;
 	sort(sites, n, sizeof(*sites), larger_first, NULL);
-	return sites;
+	if (!by_site)
+		count_unknown(census, view);
+	return census;
 }
 
 /* For an address that it cannot name, the kernel prints the address, which must not be shown. */
-static const char *site_name(const struct site *site, char *buffer)
+static const char *frame_name(unsigned long frame, char *buffer)
 {
-	if (!site->caller)
+	if (!frame)
 		return "(other sites)";
-	sprint_symbol(buffer, site->caller);
+	sprint_symbol(buffer, frame);
 	return !*buffer || str_has_prefix(buffer, "0x") ? "(no symbol)" : buffer;
+}
+
+#define for_each_caller(frame, site) \
+	for (frame = (site)->frames + 1; frame < (site)->frames + STACK_DEPTH && *frame; frame++)
+
+static void show_missed(struct seq_file *m, long calls, const char *what)
+{
+	if (calls)
+		seq_printf(m, "missed: %ld allocations %s\n", calls, what);
 }
 
 int kalloc_owners_show(struct seq_file *m, void *unused)
 {
-	struct site *sites = collect(((struct kalloc_view *)m->private)->pool), *site;
+	struct census *census = take_census(m->private);
 	char name[KSYM_SYMBOL_LEN];
+	const unsigned long *frame;
+	const struct site *site;
 
-	if (!sites)
+	if (!census)
 		return -ENOMEM;
 	seq_printf(m, "%12s %9s site\n", "bytes", "blocks");
-	for (site = sites; site->blocks; site++)
-		seq_printf(m, "%12zu %9zu %s\n", site->bytes, site->blocks, site_name(site, name));
-	kvfree(sites);
+	for (site = census->sites; site->blocks && !seq_has_overflowed(m); site++) {
+		seq_printf(m, "%12zu %9zu %s\n", site->bytes, site->blocks,
+			   frame_name(site->frames[0], name));
+		for_each_caller(frame, site)
+			seq_printf(m, "%24s %s\n", "<", frame_name(*frame, name));
+	}
+	if (census->unknown.blocks)
+		seq_printf(m, "%12zu %9zu (not tracked)\n", census->unknown.bytes,
+			   census->unknown.blocks);
+	show_missed(m, census->no_record, "found the table of blocks full");
+	show_missed(m, census->no_stack, "found the table of stacks full");
+	show_missed(m, census->no_unwind, "could not be traced beyond their caller");
+	kvfree(census);
 	return 0;
 }
 
-void kalloc_owners_report(struct kalloc_pool *pool)
+static void report_site(const char *arena, const struct site *site, const char *name)
 {
-	struct site *sites = collect(pool), rest = {};
-	char name[KSYM_SYMBOL_LEN];
-	size_t i;
+	pr_warn("arena %s: still live: %zu bytes in %zu blocks from %s\n", arena, site->bytes,
+		site->blocks, name);
+}
 
-	for (i = 0; sites && sites[i].blocks; i++) {
-		if (i < REPORTED_SITES) {
-			pr_warn("arena %s: still live: %zu bytes in %zu blocks from %s\n",
-				pool->name, sites[i].bytes, sites[i].blocks,
-				site_name(&sites[i], name));
+/* Log who holds the blocks of an arena that is being destroyed, if it is tracked in either way. */
+void kalloc_owners_report(struct kalloc_view *view)
+{
+	const char *arena = view->pool->name;
+	char name[KSYM_SYMBOL_LEN];
+	const unsigned long *frame;
+	struct census *census;
+	struct site *site;
+
+	if (!(view->pool->flags & KALLOC_TRACK) && !rcu_access_pointer(view->stacks))
+		return;
+	census = take_census(view);
+	if (!census)
+		return;
+	for (site = census->sites; site->blocks; site++) {
+		if (site < census->sites + REPORTED_SITES) {
+			report_site(arena, site, frame_name(site->frames[0], name));
+			for_each_caller(frame, site)
+				pr_warn("arena %s:   < %s\n", arena, frame_name(*frame, name));
 		} else {
-			rest.bytes += sites[i].bytes;
-			rest.blocks += sites[i].blocks;
+			census->unknown.bytes += site->bytes;
+			census->unknown.blocks += site->blocks;
 		}
 	}
-	if (rest.blocks)
-		pr_warn("arena %s: still live: %zu bytes in %zu blocks from other sites\n",
-			pool->name, rest.bytes, rest.blocks);
-	kvfree(sites);
+	if (census->unknown.blocks)
+		report_site(arena, &census->unknown, "other sites");
+	kvfree(census);
 }

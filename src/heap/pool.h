@@ -114,6 +114,7 @@ enum kalloc_job {
 	JOB_RECOVER,	/* find the cached blocks that a depot has lost */
 	JOB_DRAIN,	/* empty the caches */
 	JOB_REDRAW,	/* empty them, and choose the clean regions anew */
+	JOB_STOCK,	/* grow until min_free is met */
 };
 
 /**

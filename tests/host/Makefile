@@ -2,7 +2,7 @@
 # Builds the module's own source into host programs. Run from the top of the tree by
 # scripts/lib/host-build.sh: make -f tests/host/Makefile KIND=native|fuzz|meter OUT=DIR DIR/PROGRAM
 
-module := kalloc.c $(filter-out src/debug/debugfs% src/debug/owners.c src/debug/size.c, \
+module := kalloc.c $(filter-out src/debug/debugfs% src/debug/owners.c src/debug/s%.c, \
 	$(wildcard src/*/*.c))
 shared := $(module) bench/module/trace.c $(wildcard tests/host/stub/*.c)
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))

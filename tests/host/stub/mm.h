@@ -3,6 +3,7 @@
 #ifndef _HOST_MM_H
 #define _HOST_MM_H
 
+#include "sleep.h"
 #include "bits.h"
 
 #define SZ_1K		0x400

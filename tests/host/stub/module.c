@@ -5,6 +5,7 @@
 #include "../../../src/debug/debugfs.h"
 #include "../../../src/debug/owners.h"
 #include "../../../src/debug/size.h"
+#include "../../../src/debug/stacks.h"
 #include "../host.h"
 
 static u64 random_state;
@@ -89,7 +90,11 @@ void kalloc_debugfs_init(void) {}
 void kalloc_debugfs_exit(void) {}
 void kalloc_debugfs_add(struct kalloc_view *view) {}
 void kalloc_debugfs_remove(struct kalloc_view *view) {}
-void kalloc_owners_report(struct kalloc_pool *pool) {}
+void kalloc_owners_report(struct kalloc_view *view) {}
+void kalloc_stacks_stop(struct kalloc_view *view) {}
+void kalloc_stacks_clear(struct kalloc_view *view) {}
+void kalloc_stacks_add(struct kalloc_view *view, const void *p, unsigned long caller) {}
+void kalloc_stacks_remove(struct kalloc_view *view, const void *p) {}
 
 int kalloc_parse_size(const char *text, size_t *size)
 {
