@@ -88,9 +88,14 @@ def advice_section(study: Study) -> str:
               f", .flags = {flags}" * bool(flags))
     return "\n".join([
         cards(items), f"<pre>struct kalloc_config config = {{ {escape(config)} }};</pre>",
-        note("A fixed arena of this size served every call of the trace, on one CPU, with each "
-             "block checked. kmalloc's memory is its rounding of sizes alone, without the unused "
-             "part of its slabs.")])
+        note("A fixed arena of this size served every call of the trace, with each block checked, "
+             "and again under each condition below that has a size. kmalloc's memory is its "
+             "rounding of sizes alone, without the unused part of its slabs."),
+        html_table(["Condition", "Reserve", f"Against {size_text(advice.guess)}, which is the "
+                    f"{basis.lower()} and HEADROOM"],
+                   [[name, size_text(size), against(size, advice.guess) if size > advice.guess
+                     else "no more"] if size else [name, "fails in every arena tried"]
+                    for name, size in advice.needs.items()])])
 
 
 def policies_section(study: Study) -> str:

@@ -41,6 +41,7 @@ def replayed_trace(path: Path) -> Subject:
              for row in result.outcomes if row.valid]
     print(f"reserve {result.advice.reserve // 1024}K under {result.outcomes[0].policy}, verified "
           f"by a replay, for a peak of {size_text(result.outcomes[0].peak_bytes)} live")
+    print(result.advice.verdict())
     if result.left_out:
         say(f"report: too slow on this trace: {', '.join(result.left_out)}; POLICY=all waits")
     return heaps, partial(trace_page, result, heaps), [

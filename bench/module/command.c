@@ -141,6 +141,8 @@ static const struct {
 	{ "watch", watch_command },
 	{ "age", age_command },
 	{ "fit", fit_command },
+	{ "serve", serve_command },
+	{ "wait", wait_command },
 	{ "lifecycle", lifecycle_command },
 };
 

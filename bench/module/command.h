@@ -72,6 +72,8 @@ int hostile_command(const struct args *args);
 int watch_command(const struct args *args);
 int age_command(const struct args *args);
 int fit_command(const struct args *args);
+int serve_command(const struct args *args);
+int wait_command(const struct args *args);
 int lifecycle_command(const struct args *args);
 
 #endif /* _KALLOC_BENCH_COMMAND_H */

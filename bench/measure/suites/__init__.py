@@ -4,7 +4,7 @@
 from functools import partial
 from typing import Callable
 
-from . import ageing, clock, hostile, instructions, locks, space
+from . import ageing, clock, hostile, instructions, locks, space, wait
 from .plan import Plan, Suite
 
 SUITES: dict[str, Callable[[Plan], Suite]] = {
@@ -22,4 +22,5 @@ SUITES: dict[str, Callable[[Plan], Suite]] = {
     "contention": partial(clock.wall_time, 2),
     **{name: partial(clock.real_time, setup) for name, setup in clock.SETUPS.items()},
     "calls": clock.calls,
+    "wait": wait.wait,
 }
