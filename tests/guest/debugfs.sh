@@ -25,8 +25,9 @@ rows() {
 
 load
 create a $((64 * K)) 0 segregated split-front
-equal "the files and their modes" "400 check 400 classes 600 fail 400 histogram 600 limit 400 map \
-600 policy 200 reset_peak 444 stats 200 trim" "$(stat -c '%a %n' -- * | xargs)"
+equal "the files and their modes" "400 check 400 classes 600 fail 400 histogram 600 limit 400 locks \
+400 map 600 min_free 400 owners 600 policy 200 reset_peak 444 stats 600 track 200 trim" \
+	"$(stat -c '%a %n' -- * | xargs)"
 equal "the top stats file is each arena's, the default first" \
 	"$(cat ../default/stats stats)" "$(cat ../../stats)"
 

@@ -42,7 +42,8 @@ logs "destroy reports what is live" 'arena a: still live: 900 bytes in 1 blocks 
 arena a: still live: 500 bytes in 5 blocks from do_alloc ?kalloc_puppet?'
 
 create a $M 0
-check "there is no owners file without the flag" test ! -e owners
+puppet alloc 0 2 64
+equal "without the flag no site is known" "128 2 (not tracked);" "$(owners)"
 puppet destroy
 
 cd "$ARENAS/default" || exit 1
