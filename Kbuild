@@ -11,7 +11,7 @@ endif
 api := alloc arena device events failure free grow meminfo names pending realloc stats trim worker
 api += evict savings stock wait
 debug := debugfs debugfs-map debugfs-tables guard owners size stacks
-textbook := buddy bump common explicit implicit segregated simple tagged
+textbook := buddy bump common explicit implicit place segregated simple tagged upkeep
 cache := cache depot drain loan
 slab := class run slab
 heap := check heap index inspect keys lock pool repair report walk

@@ -10,6 +10,12 @@ static const struct kt_step five[] = {
 	{}
 };
 
+static const struct kt_step by_turns[] = {
+	{ 'a', 2996 }, { 'b', 20 }, { 'c', 2996 }, { 'd', 20 },
+	{ 'e', 2996, "a3000 b24 c3000 d24 e3000 _" },
+	{}
+};
+
 /* Fills the chunk after those five, so that every policy has to choose the same block. */
 #define REST	(SZ_64K - 16 - 1512 - 4)
 
@@ -68,15 +74,23 @@ static const struct kt_script scripts[] = {
 		{ 'c', 732, "b256 c736 _16 e504 _" },
 		{ 'b', 260, "_256 c736 _16 e504 b264 _" },
 	} },
-	{ "a small block is cut from the back", "explicit-lifo", 0, NULL, {
-		{ 'a', 2996, "a3000 _" },
-		{ 'b', 396, "a3000 b400 _" },
-		{ 'a', 0 },
-		{ 'c', 20, "_2976 c24 b400 _" },
+	{ "small blocks between large ones get a nursery", NULL, 0, by_turns, {
+		{ 'f', 20, "a3000 b24 c3000 d24 e3000 _24 f24 _" },
+		{ 'g', 2996, "a3000 b24 c3000 d24 e3000 _24 f24 g3000 _" },
+		{ 'h', 20, "a3000 b24 c3000 d24 e3000 h24 f24 g3000 _" },
 	} },
-	{ "split-front", "explicit-lifo", FRONT, NULL, {
-		{ 'a', 2996 }, { 'b', 396 }, { 'a', 0 },
-		{ 'c', 20, "c24 _2976 b400 _" },
+	{ "a free starts the count for a nursery anew", NULL, 0, by_turns, {
+		{ 'e', 0 }, { 'e', 2996 },
+		{ 'f', 20, "a3000 b24 c3000 d24 e3000 f24 _" },
+	} },
+	{ "split-front", NULL, FRONT, by_turns, {
+		{ 'f', 20, "a3000 b24 c3000 d24 e3000 f24 _" },
+	} },
+	{ "realloc slides back rather than move the break", NULL, FRONT, NULL, {
+		{ 'a', 20 }, { 'b', 996 }, { 'c', 996 }, { 'b', 0 }, { 'a', 0 },
+		{ 'a', 20, "a24 _1000 c1000 _" },
+		{ 'c', 1196, "a24 _48 c1200 _" },
+		{ 'c', 2996, "a24 _48 c3000 _" },
 	} },
 	{ "defer-coalesce", NULL, FRONT | KALLOC_DEFER_COALESCE, five, {
 		{ 'z', REST },
@@ -92,13 +106,13 @@ static const struct kt_script scripts[] = {
 		{ 'b', 0, "a16 _24 c112 _" },
 		{ 'a', 0, "_40 c112 _" },
 	} },
-	/* A block takes all that is free up to the break, which moves by 4 KiB. */
-	{ "no-split", "implicit-first", KALLOC_NO_SPLIT, NULL, {
-		{ 'a', 100, "a4080 _" },
-		{ 'b', 100, "a4080 b4096 _" },
-		{ 'a', 10, "a4080 b4096 _" },
-		{ 'a', 0, "_4080 b4096 _" },
-		{ 'c', 1, "c4080 b4096 _" },
+	/* A block takes all that is free up to the break, which here moves by 4 KiB. */
+	{ "no-split", "implicit-first", KALLOC_NO_SPLIT | KALLOC_EAGER_BREAK, NULL, {
+		{ 'a', 100, "a4096 _" },
+		{ 'b', 100, "a4096 b4096 _" },
+		{ 'a', 10, "a4096 b4096 _" },
+		{ 'a', 0, "_4096 b4096 _" },
+		{ 'c', 1, "c4096 b4096 _" },
 	} },
 	{ "copy-realloc", NULL, FRONT | KALLOC_COPY_REALLOC, NULL, {
 		{ 'a', 100, "a104 _" },
@@ -127,6 +141,38 @@ static void eager_break_moves_by_the_whole_request(struct kunit *test)
 			16 + SZ_4K + 10000);
 }
 
+static void the_break_moves_by_what_is_missing(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_64K, .policy = "segregated");
+	void *p;
+
+	kt_alloc(test, arena, 100);
+	p = kt_alloc(test, arena, 196);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, peak_extent_bytes), 16 + 104 + 200);
+	kalloc_free(p);
+	kt_alloc(test, arena, 300);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, peak_extent_bytes), 16 + 104 + 304);
+}
+
+/* If the small blocks stood between the large ones, the heap would nearly double. */
+static void large_blocks_merge_past_small_ones(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_2M, .policy = "segregated");
+	const unsigned int n = 2000;
+	void **large = kunit_kcalloc(test, n, sizeof(*large), GFP_KERNEL);
+	unsigned int i;
+
+	KUNIT_ASSERT_NOT_NULL(test, large);
+	for (i = 0; i < n; i++) {
+		kt_alloc(test, arena, 36);
+		large[i] = kt_alloc(test, arena, 196);
+	}
+	kalloc_free_bulk(n, large);
+	for (i = 0; i < n; i++)
+		kt_alloc(test, arena, 236);
+	KUNIT_EXPECT_LE(test, kt_stat(arena, peak_extent_bytes), n * (40 + 240) * 102 / 100);
+}
+
 static void bytes_and_work_are_counted_exactly(struct kunit *test)
 {
 	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_64K, .policy = "implicit-first",
@@ -153,6 +199,8 @@ static void bytes_and_work_are_counted_exactly(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(kt_follows_script, scripts_gen_params),
 	KUNIT_CASE(eager_break_moves_by_the_whole_request),
+	KUNIT_CASE(the_break_moves_by_what_is_missing),
+	KUNIT_CASE(large_blocks_merge_past_small_ones),
 	KUNIT_CASE(bytes_and_work_are_counted_exactly),
 	{}
 };

@@ -62,7 +62,7 @@ static const struct kt_script scripts[] = {
 		{ 'e', 20, "_104 b104 e24 _" },
 	} },
 	{ "the block before grows over the rover's", "implicit-next", FRONT, four, {
-		{ 'a', 0 }, { 'd', 0 },
+		{ 'z', 2000 }, { 'z', 0 }, { 'a', 0 }, { 'd', 0 },
 		{ 'c', 300, "_104 b104 c304 _" },
 		{ 'e', 20, "_104 b104 c304 e24 _" },
 	} },

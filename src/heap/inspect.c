@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What one block is, and which rule of the heap it breaks. */
 #include "freelist.h"
+#include "walk.h"
 
 /* Describe a block by its tag alone. */
 void kalloc_describe(const struct kalloc_pool *pool, struct kalloc_block block,
@@ -55,4 +56,17 @@ const char *kalloc_heap_inspect(struct kalloc_heap *heap, struct kalloc_block bl
 	if (block.tag & TAG_FREE && !footer_agrees(heap, block))
 		return "its footer differs from its tag";
 	return NULL;
+}
+
+/* The free block that a footer before @p leads back to. Its p is NULL if there is none. */
+struct kalloc_block kalloc_free_block_before(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
+					     void *p)
+{
+	u32 footer = footer_read(heap, chunk, p);
+	struct kalloc_block block = { chunk, p - tag_size(footer) };
+
+	if (footer & TAG_FREE && block.p < p && heap_owns(heap, chunk, block.p))
+		block = heap_block(heap, chunk, block.p);
+	return block.tag & TAG_FREE && (block.tag & ~TAG_PREV_FREE) == footer ?
+		       block : (struct kalloc_block){};
 }

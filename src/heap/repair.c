@@ -137,18 +137,11 @@ static bool is_surely_free(struct kalloc_heap *heap, struct kalloc_block block)
 /* TAG_PREV_FREE if a free block ends where @block starts, whatever the tag of @block says. */
 static u32 prev_free_flag(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	u32 footer;
-	void *prev;
-
 	if (!has_boundary_tags(heap))
 		return 0;
 	if (starts_frame(block.p))
 		return block.tag & TAG_PREV_FREE;
-	footer = footer_read(heap, block.chunk, block.p);
-	prev = block.p - tag_size(footer);
-	if (!(footer & TAG_FREE) || prev >= block.p || !heap_owns(heap, block.chunk, prev))
-		return 0;
-	return (tag_read(block.chunk, prev) & ~TAG_PREV_FREE) == footer ? TAG_PREV_FREE : 0;
+	return kalloc_free_block_before(heap, block.chunk, block.p).p ? TAG_PREV_FREE : 0;
 }
 
 /* Mending. */

@@ -15,6 +15,10 @@ typedef int (*kalloc_visit_t)(struct kalloc_heap *heap, struct kalloc_block bloc
 typedef void (*kalloc_survey_t)(struct kalloc_block block, const struct kalloc_info *info,
 				void *arg);
 
+/* This needs the heap's lock, and @p must not be where the heap begins. */
+struct kalloc_block kalloc_free_block_before(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
+					     void *p);
+
 /* These need the pool's mutex. */
 int kalloc_walk(struct kalloc_chunk *chunk, void *from, void *to, kalloc_visit_t visit, void *arg);
 int kalloc_walk_pool(struct kalloc_pool *pool, kalloc_visit_t visit, void *arg);

@@ -17,12 +17,24 @@
 
 static u32 list_of(const struct kalloc_pool *pool, struct kalloc_block block)
 {
-	return __fls(block_size(block));
+	return ilog2(block_size(block));
 }
 
 static u32 offset_of(struct kalloc_block block)
 {
 	return block.p - block.chunk->first;
+}
+
+/* Make @block a used one of @size whose payload starts @shift bytes into its power of two. */
+static void note_shift(struct kalloc_block block, u32 size, u32 shift)
+{
+	make_block(block.chunk, block.p, size | TAG_SHIFTED);
+	*(u32 *)block.p = shift ^ block.chunk->salt;
+}
+
+static u32 shift_of(struct kalloc_block block)
+{
+	return block.tag & TAG_SHIFTED ? *(u32 *)block.p ^ block.chunk->salt : HEADER;
 }
 
 static size_t buddy_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align)
@@ -37,19 +49,21 @@ static u32 buddy_roundup(const struct kalloc_pool *pool, u32 size)
 
 static void buddy_relist(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	freelist_remove(heap, list_of(heap->pool, block), block);
-	freelist_push(heap, list_of(heap->pool, block), block);
+	take_off_list(heap, list_of(heap->pool, block), block);
+	push_on_list(heap, list_of(heap->pool, block), block);
 }
 
 static void put_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p, u32 size)
 {
-	tag_write(chunk, p, size | TAG_FREE);
-	freelist_push(heap, __fls(size), (struct kalloc_block){ chunk, p, size });
+	struct kalloc_block block = make_block(chunk, p, size);
+
+	mark_free(block);
+	push_on_list(heap, list_of(heap->pool, block), block);
 }
 
 /* A chunk that is no power of two starts as one block for each bit of its size. */
 static void buddy_add_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start,
-			   void *end)
+			    void *end)
 {
 	u32 rest, size;
 
@@ -70,19 +84,16 @@ static void buddy_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *ch
 static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32 align)
 {
 	u32 size = buddy_chunk_for(heap->pool, usable, align), half;
-	u32 list = lists_above(&heap->lists.nonempty, ilog2(size) - 1);
+	u32 list = next_nonempty_list(heap, ilog2(size) - 1);
 	struct kalloc_block block;
 	void *payload;
 
 	heap->searches++;
-	if (list == NR_LISTS || !freelist_load(heap, heap->lists.head[list], &block))
+	block = list < NR_LISTS ? first_on_list(heap, list) : NO_BLOCK;
+	if (!block.p || !has_listed_size(heap, block, 1U << list))
 		return NO_GRANT;
 	heap->examined++;
-	if (block_size(block) != 1U << list) {
-		kalloc_heap_damaged(heap, "overwritten tag of a free block", block.p);
-		return NO_GRANT;
-	}
-	freelist_remove(heap, list, block);
+	take_off_list(heap, list, block);
 	for (half = block_size(block) / 2; half >= size; half /= 2) {
 		put_free(heap, block.chunk, block.p + half, half);
 		heap->splits++;
@@ -92,35 +103,27 @@ static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32
 	block.chunk->live++;
 
 	payload = block.p - HEADER + align;
-	if (payload != block.p) {
-		tag_write(block.chunk, block.p, size | TAG_SHIFTED);
-		*(u32 *)block.p = align ^ block.chunk->salt;
-	}
-	tag_write(block.chunk, payload, size);
+	if (payload != block.p)
+		note_shift(block, size, align);
+	make_block(block.chunk, payload, size);
 	return grant(heap, payload, size - align);
 }
 
-/* How far into its power of two the used @block's payload starts. */
-static u32 shift_of(struct kalloc_block block)
-{
-	return block.tag & TAG_SHIFTED ? *(u32 *)block.p ^ block.chunk->salt : HEADER;
-}
-
-/* The used block whose payload is at @p and has no flag but @allowed. Its p is NULL if none. */
+/* The used block whose payload is at @p and has no flag but @allowed. NO_BLOCK if none. */
 static struct kalloc_block block_of(struct kalloc_chunk *chunk, void *p, u32 allowed)
 {
 	u32 offset = p - chunk->base, size;
 	struct kalloc_block block;
 
 	if (offset < HEADER || !IS_ALIGNED(offset, HEADER))
-		return (struct kalloc_block){};
-	size = tag_read(chunk, p) & ~allowed;
+		return NO_BLOCK;
+	size = block_at(chunk, p).tag & ~allowed;
 	if (size < BLOCK_MIN || !is_power_of_2(size))
-		return (struct kalloc_block){};
+		return NO_BLOCK;
 	block = block_at(chunk, chunk->first + round_down(offset, size));
 	if (!block_fits_chunk(block) || (block.tag & ~(TAG_SHIFTED | allowed)) != size ||
 	    shift_of(block) != offset % size)
-		return (struct kalloc_block){};
+		return NO_BLOCK;
 	return block;
 }
 
@@ -131,6 +134,11 @@ static u32 buddy_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chu
 	return block.p ? block_size(block) - shift_of(block) : 0;
 }
 
+static bool is_whole_and_free(struct kalloc_block buddy, u32 size)
+{
+	return buddy.tag == (size | TAG_FREE);
+}
+
 static u32 buddy_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p)
 {
 	struct kalloc_block block = block_of(chunk, p, 0);
@@ -139,7 +147,7 @@ static u32 buddy_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void
 	if (!block.p)
 		return 0;
 	usable = size - shift_of(block);
-	tag_write(chunk, p, 0);
+	make_block(chunk, p, 0);
 	heap->free_bytes += size;
 	chunk->live--;
 
@@ -147,9 +155,9 @@ static u32 buddy_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void
 		u32 offset = offset_of(block) ^ size;
 		struct kalloc_block buddy = block_at(chunk, chunk->first + offset);
 
-		if (buddy.tag != (size | TAG_FREE))
+		if (!is_whole_and_free(buddy, size))
 			break;
-		freelist_remove(heap, list_of(heap->pool, buddy), buddy);
+		take_off_list(heap, list_of(heap->pool, buddy), buddy);
 		heap_note_merge(heap, chunk, max(block.p, buddy.p), min(block.p, buddy.p));
 		block.p = min(block.p, buddy.p);
 	}
@@ -159,7 +167,7 @@ static u32 buddy_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void
 
 static u32 buddy_largest_free(struct kalloc_heap *heap)
 {
-	u32 size = 1U << lists_last(&heap->lists.nonempty);
+	u32 size = 1U << last_nonempty_list(heap);
 
 	return size > heap->pool->align ? size - heap->pool->align : 0;
 }
@@ -170,17 +178,18 @@ static const char *buddy_inspect(struct kalloc_heap *heap, struct kalloc_block b
 	u32 size = block_size(block), offset = offset_of(block), shift;
 
 	kalloc_describe(heap->pool, block, info);
-	if (block.tag & TAG_DEAD)
+	if (is_dead(block))
 		return "it was given up after its tag was overwritten";
 	if (!is_power_of_2(size) || !IS_ALIGNED(offset, size))
 		return "its size is no power of two, or its offset no multiple of it";
-	if (block.tag & TAG_FREE) {
-		if (offset & size && tag_read(block.chunk, block.p - size) == block.tag)
+	if (is_free(block)) {
+		if (offset & size && is_whole_and_free(block_at(block.chunk, block.p - size), size))
 			return "it is free and so is its buddy";
 		return kalloc_check_links(heap, list_of(heap->pool, block), block);
 	}
 	shift = shift_of(block);
-	if (shift >= size || block_of(block.chunk, block.p - HEADER + shift, TAG_PENDING).p != block.p)
+	if (shift >= size ||
+	    block_of(block.chunk, block.p - HEADER + shift, TAG_PENDING).p != block.p)
 		return "the tag of its aligned payload is overwritten";
 	info->payload = block.p - HEADER + shift;
 	info->usable = size - shift;

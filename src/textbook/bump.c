@@ -22,11 +22,12 @@ static bool has_room(const struct kalloc_chunk *chunk, u32 size, u32 align)
 static void count_spare_room(struct kalloc_heap *heap, struct kalloc_chunk *leaving)
 {
 	struct kalloc_chunk *chunk;
+	u32 most = 0;
 
-	bump_of(heap)->spare_room = 0;
 	for_each_heap_chunk(chunk, heap)
 		if (chunk != bump_of(heap)->bumping && chunk != leaving)
-			bump_of(heap)->spare_room = max(bump_of(heap)->spare_room, kalloc_bump_room(chunk));
+			most = max(most, kalloc_bump_room(chunk));
+	bump_of(heap)->spare_room = most;
 }
 
 static struct kalloc_chunk *choose_chunk(struct kalloc_heap *heap, u32 size, u32 align)
@@ -56,23 +57,23 @@ static void move_break(struct kalloc_heap *heap, struct kalloc_chunk *chunk, voi
 	kalloc_extend_heap(heap, chunk, p + size, size);
 	heap->free_bytes -= p + size - chunk->end;
 	if (p + size < chunk_limit(chunk))
-		tag_write(chunk, p + size, 0);
-	tag_write(chunk, p, size);
+		make_block(chunk, p + size, 0);
+	make_block(chunk, p, size);
 	WRITE_ONCE(chunk->end, p + size);
 }
 
-/* A used block of @size, not yet counted as live; its p is NULL if no chunk has room. */
+/* A used block of @size, not yet counted as live; NO_BLOCK if no chunk has room. */
 struct kalloc_block kalloc_bump_cut(struct kalloc_heap *heap, u32 size, u32 align)
 {
 	struct kalloc_chunk *chunk = choose_chunk(heap, size, align);
 	void *gap, *p;
 
 	if (!chunk)
-		return (struct kalloc_block){};
+		return NO_BLOCK;
 	gap = chunk->end;
 	p = PTR_ALIGN(gap, align);
 	if (p != gap)
-		tag_write(chunk, gap, (p - gap) | TAG_DEAD);
+		mark_dead(make_block(chunk, gap, p - gap));
 	move_break(heap, chunk, p, size);
 	return (struct kalloc_block){ chunk, p, size };
 }
@@ -103,11 +104,11 @@ u32 kalloc_bump_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chun
 {
 	u32 size = size_if_live(chunk, p);
 
-	if (size <= pool->overhead || tag_read(chunk, p) & TAG_PREV_FREE)
+	if (size <= pool->overhead || follows_free(block_at(chunk, p)))
 		return 0;
 	/* This is held against the whole chunk, since another CPU may be moving the break. */
 	if (p + size < chunk_limit(chunk) &&
-	    tag_size(tag_read(chunk, p + size)) > chunk_limit(chunk) - (p + size))
+	    block_size(block_at(chunk, p + size)) > chunk_limit(chunk) - (p + size))
 		return 0;
 	return size - pool->overhead;
 }
@@ -116,8 +117,9 @@ u32 kalloc_bump_largest_free(struct kalloc_heap *heap)
 {
 	const struct kalloc_chunk *bumping = READ_ONCE(bump_of(heap)->bumping);
 	u32 room = max(bump_of(heap)->spare_room, bumping ? kalloc_bump_room(bumping) : 0);
+	const struct kalloc_pool *pool = heap->pool;
 
-	return room > heap->pool->overhead ? round_down(room - heap->pool->overhead, heap->pool->align) : 0;
+	return room > pool->overhead ? round_down(room - pool->overhead, pool->align) : 0;
 }
 
 static u32 bump_roundup(const struct kalloc_pool *pool, u32 size)
@@ -141,7 +143,7 @@ static u32 bump_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 
 	if (!usable)
 		return 0;
-	tag_adjust(p, TAG_DEAD);
+	mark_dead(block_at(chunk, p));
 	chunk->live--;
 	return taken_back(heap, usable);
 }
@@ -168,10 +170,10 @@ static const char *bump_inspect(struct kalloc_heap *heap, struct kalloc_block bl
 {
 	kalloc_describe(heap->pool, block, info);
 	if (block_end(block) == block.chunk->end && kalloc_bump_room(block.chunk) &&
-	    tag_read(block.chunk, block.chunk->end))
+	    block_at(block.chunk, block.chunk->end).tag)
 		return "the tag at the break after it is overwritten";
-	return block.tag & (TAG_FREE | TAG_PREV_FREE) ? "its tag has a flag that bump never sets" :
-							NULL;
+	return is_free(block) || follows_free(block) ? "its tag has a flag that bump never sets" :
+						       NULL;
 }
 
 const struct kalloc_ops kalloc_bump_ops = {

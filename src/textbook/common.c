@@ -23,21 +23,21 @@ const struct kalloc_policy *kalloc_textbook_policy(unsigned int i)
 }
 
 /*
- * The heap is about to use @chunk up to @to, for a block of @request bytes. The break
- * moves by what is missing, and by no less than a step.
+ * The heap is about to use @chunk up to @to, for a block of @request bytes. The break moves
+ * by just what is missing. The book's starts a step ahead, and moves by a step or the request.
  */
-void kalloc_extend_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *to, u32 request)
+void kalloc_extend_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *to,
+			u32 request)
 {
-	bool eager = heap->pool->flags & KALLOC_EAGER_BREAK;
 	void *brk = chunk->brk;
 
-	if (to <= brk)
-		return;
-	if (eager && brk == chunk->base)
-		brk = chunk->first + BREAK_STEP;
-	if (to > brk)
-		brk += max_t(size_t, max_t(size_t, to - brk, BREAK_STEP), eager ? request : 0);
-	heap_move_break(heap, chunk, min(brk, chunk_limit(chunk)));
+	if (to > brk && has_flag(heap, KALLOC_EAGER_BREAK)) {
+		if (brk == chunk->base)
+			brk = chunk->first + BREAK_STEP;
+		if (to > brk)
+			brk += max_t(u32, request, BREAK_STEP);
+	}
+	heap_move_break(heap, chunk, min(max(brk, to), chunk_limit(chunk)));
 }
 
 /* Take all of a chunk's free blocks off their lists, and out of free_bytes. */
@@ -53,8 +53,8 @@ void kalloc_unlist_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 			kalloc_heap_damaged(heap, "overwritten tag", p);
 			return;
 		}
-		if (block.tag & TAG_FREE) {
-			freelist_remove(heap, list_of(heap->pool, block), block);
+		if (is_free(block)) {
+			take_off_list(heap, list_of(heap->pool, block), block);
 			heap->free_bytes -= block_size(block);
 		}
 		p = block_end(block);

@@ -17,33 +17,21 @@ static void find_best(struct kalloc_heap *heap, struct kalloc_search *search)
 	search_list(heap, search, 0, best_fit);
 }
 
-/*
- * Across chunks, "address" means ref. Starting from the last block filed, when
- * that lies below, keeps a rebuild of the list linear.
- */
+/* Starting from the last block filed, when that lies below, keeps a rebuild of the list linear. */
 static void insert_by_address(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	u32 ref = block_ref(block), hint = tagged_of(heap)->hint, prev = 0;
-	u32 next = hint && hint < ref ? hint : heap->lists.head[0];
-	struct kalloc_block below;
+	struct kalloc_block hint = tagged_of(heap)->hint, prev = NO_BLOCK, next;
 
-	while (next < ref && freelist_load(heap, next, &below)) {
+	next = hint.p && comes_before(hint, block) ? hint : first_on_list(heap, 0);
+	for (; next.p && comes_before(next, block); next = next_on_list(heap, next))
 		prev = next;
-		next = freelist_next(heap, below);
-	}
-	/* The walk may have met damage and dropped the list. */
-	if (!heap->lists.head[0])
-		freelist_push(heap, 0, block);
-	else
-		freelist_insert(heap, 0, block, prev, next);
-	tagged_of(heap)->hint = ref;
+	insert_on_list(heap, 0, prev, block);
+	tagged_of(heap)->hint = block;
 }
 
 static const char *check_address(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	u32 next = link_code(heap, ((struct kalloc_links *)block.p)->next);
-
-	return next && next < block_ref(block) ? "the list is out of address order" : NULL;
+	return links_downward(heap, block) ? "the list is out of address order" : NULL;
 }
 
 const struct kalloc_fit kalloc_explicit_lifo = { .list_of = the_list, .find = find_first };

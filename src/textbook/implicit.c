@@ -1,40 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The implicit list: no links at all. A search steps from tag to tag, over used blocks too. */
+/* The implicit list: no links at all. A search steps from header to header, used ones too. */
 #include "search.h"
 
-/* Offer the blocks from @from in @chunk up to @until, or to the end of the last chunk. */
+/* Offer the blocks from @block up to the one at @until. True if @choose ended the search. */
 static __always_inline bool walk(struct kalloc_heap *heap, struct kalloc_search *search,
-				 struct kalloc_chunk *chunk, void *from, void *until,
-				 kalloc_choose_t choose)
+				 struct kalloc_block block, void *until, kalloc_choose_t choose)
 {
-	for (; chunk; chunk = next_chunk(heap, chunk->stop), from = NULL) {
-		void *p = from ?: chunk->first;
-
-		while (p < chunk->end) {
-			struct kalloc_block block = heap_block(heap, chunk, p);
-
-			if (p == until)
-				return false;
-			if (!block_fits_chunk(block)) {
-				kalloc_heap_damaged(heap, "overwritten tag", p);
-				break;
-			}
-			if (choose(heap, search, block))
-				return true;
-			p = block_end(block);
-		}
-	}
+	for (; block.p && block.p != until; block = next_block(heap, block))
+		if (choose(heap, search, block))
+			return true;
 	return false;
 }
 
 static void find_first(struct kalloc_heap *heap, struct kalloc_search *search)
 {
-	walk(heap, search, next_chunk(heap, 0), NULL, NULL, first_fit);
+	walk(heap, search, first_block(heap), NULL, first_fit);
 }
 
 static void find_best(struct kalloc_heap *heap, struct kalloc_search *search)
 {
-	walk(heap, search, next_chunk(heap, 0), NULL, NULL, best_fit);
+	walk(heap, search, first_block(heap), NULL, best_fit);
 }
 
 /* Start where the last search ended, and wrap round. A merge keeps the rover on a block. */
@@ -42,9 +27,9 @@ static void find_next(struct kalloc_heap *heap, struct kalloc_search *search)
 {
 	void *rover = tagged_of(heap)->rover;
 
-	if (!rover || !walk(heap, search, kalloc_frame_of(rover)->chunk, rover, NULL, first_fit))
-		walk(heap, search, next_chunk(heap, 0), NULL, rover, first_fit);
-	if (!heap->relisting)
+	if (!rover || !walk(heap, search, block_with_payload(heap, rover), NULL, first_fit))
+		walk(heap, search, first_block(heap), rover, first_fit);
+	if (lists_are_complete(heap))
 		tagged_of(heap)->rover = search->found.p ?: search->beyond.p ?: rover;
 }
 

@@ -3,13 +3,13 @@
 #ifndef _KALLOC_SEARCH_H
 #define _KALLOC_SEARCH_H
 
-#include "common.h"
+#include "tagged.h"
 
 /**
  * struct kalloc_search - one search
  * @size: of the block that is wanted
  * @align: of that block
- * @found: the choice so far; its p is NULL if there is none
+ * @found: the choice so far; NO_BLOCK if there is none
  * @beyond: the first block that would do if its chunk's break moved
  */
 struct kalloc_search {
@@ -31,41 +31,9 @@ struct kalloc_fit {
 	void (*find)(struct kalloc_heap *heap, struct kalloc_search *search);
 };
 
-/**
- * struct kalloc_tagged - the heap of a boundary-tag policy
- * @heap: the heap
- * @fit: the policy's, which changes only under the heap's lock
- * @rover: the block that next fit looks at first
- * @hint: the ref of the last block filed in address order
- * @mean_size: of recent requests
- * @unmerged: there are frees whose coalescing was put off
- * @sizes: the sizes that free blocks have, as the O(1) index would list them
- * @count: how many have each. Most fits' own lists do not tell which is the largest.
- */
-struct kalloc_tagged {
-	struct kalloc_heap heap;
-	const struct kalloc_fit *fit;
-	void *rover;
-	u32 hint, mean_size;
-	bool unmerged;
-	struct kalloc_bitmap sizes;
-	u32 count[NR_LISTS];
-};
-
 extern const struct kalloc_fit kalloc_implicit_first, kalloc_implicit_next, kalloc_implicit_best,
 	kalloc_explicit_lifo, kalloc_explicit_address, kalloc_explicit_best,
 	kalloc_segregated_pow2, kalloc_segregated;
-
-static inline struct kalloc_tagged *tagged_of(struct kalloc_heap *heap)
-{
-	return container_of(heap, struct kalloc_tagged, heap);
-}
-
-/* Where @block ends as far as the heap has reached. */
-static inline void *end_below_break(struct kalloc_block block)
-{
-	return min(block_end(block), block.chunk->brk);
-}
 
 /* Whether @block, of any kind, serves the search from below the break. */
 static inline bool serves(struct kalloc_heap *heap, struct kalloc_search *search,
@@ -74,7 +42,7 @@ static inline bool serves(struct kalloc_heap *heap, struct kalloc_search *search
 	void *end;
 
 	heap->examined++;
-	if (!(block.tag & TAG_FREE))
+	if (!is_free(block))
 		return false;
 	end = fit_start(heap, block, search->align) + search->size;
 	if (end <= end_below_break(block))
@@ -115,9 +83,8 @@ static __always_inline bool search_list(struct kalloc_heap *heap, struct kalloc_
 					u32 list, kalloc_choose_t choose)
 {
 	struct kalloc_block block;
-	u32 ref;
 
-	for_each_listed(block, ref, heap, list)
+	for_each_on_list(block, heap, list)
 		if (choose(heap, search, block))
 			return true;
 	return false;

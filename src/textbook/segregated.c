@@ -5,6 +5,8 @@
 #include "../heap/index.h"
 #include "search.h"
 
+#define SAMPLE_BLOCKS	4
+
 /* The book has a list for each power of two, and takes the first fit within it. */
 static u32 pow2_list(u32 size)
 {
@@ -26,11 +28,32 @@ static u32 fine_list(u32 size)
 	return index_list(size);
 }
 
-/* A block that reaches past the break is large, so it comes last without being told to. */
+/* Offer the first few blocks of @list to best_fit(). */
+static void sample_list(struct kalloc_heap *heap, struct kalloc_search *search, u32 list)
+{
+	struct kalloc_block block;
+	unsigned int n = 0;
+
+	for_each_on_list(block, heap, list)
+		if (best_fit(heap, search, block) || ++n == SAMPLE_BLOCKS)
+			break;
+}
+
+/*
+ * This is nearly best fit, in constant time. A block that reaches past the break is
+ * large, so it comes last without being told to.
+ */
 static void find_fine(struct kalloc_heap *heap, struct kalloc_search *search)
 {
-	if (!kalloc_index_find(heap, search->size, search->align, &search->found))
-		search->found.p = NULL;
+	u32 own = fine_list(search->size), above = next_nonempty_list(heap, own);
+
+	sample_list(heap, search, own);
+	if (!search->found.p && above < NR_LISTS)
+		sample_list(heap, search, above);
+	/* For a large alignment, or when memory is short, the default policy's search goes on. */
+	if (!search->found.p && !search->beyond.p &&
+	    !kalloc_index_find(heap, search->size, search->align, &search->found))
+		search->found = NO_BLOCK;
 }
 
 const struct kalloc_fit kalloc_segregated_pow2 = { .list_of = pow2_list, .find = find_pow2 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Simple segregated storage: a list for each power of two, every block on it of
- * that usable size. An empty list is stocked with a step of the break cut into
+ * that usable size. An empty list is stocked with 4 KiB from the break, cut into
  * equal blocks. No block is ever split or merged.
  */
 #include <linux/log2.h>
@@ -27,37 +27,34 @@ static u32 simple_roundup(const struct kalloc_pool *pool, u32 size)
 
 static void simple_relist(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	freelist_remove(heap, list_of(heap->pool, block), block);
-	freelist_push(heap, list_of(heap->pool, block), block);
+	take_off_list(heap, list_of(heap->pool, block), block);
+	push_on_list(heap, list_of(heap->pool, block), block);
 }
 
 static void put_free(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	tag_adjust(block.p, TAG_FREE);
+	mark_free(block);
 	heap->free_bytes += block_size(block);
-	freelist_push(heap, list_of(heap->pool, block), block);
+	push_on_list(heap, list_of(heap->pool, block), block);
 }
 
 static struct kalloc_block take_listed(struct kalloc_heap *heap, u32 list, u32 align)
 {
 	struct kalloc_block block;
-	u32 ref;
 
 	heap->searches++;
-	for_each_listed(block, ref, heap, list) {
+	for_each_on_list(block, heap, list) {
 		heap->examined++;
-		if (block_size(block) != list_size(heap->pool, list) + heap->pool->overhead) {
-			kalloc_heap_damaged(heap, "overwritten tag of a free block", block.p);
+		if (!has_listed_size(heap, block, list_size(heap->pool, list) + heap->pool->overhead))
 			break;
-		}
 		if (IS_ALIGNED((unsigned long)block.p, align)) {
-			freelist_remove(heap, list, block);
-			tag_adjust(block.p, -TAG_FREE);
+			take_off_list(heap, list, block);
+			mark_used(block);
 			heap->free_bytes -= block_size(block);
 			return block;
 		}
 	}
-	return (struct kalloc_block){};
+	return NO_BLOCK;
 }
 
 static struct kalloc_block take_fresh(struct kalloc_heap *heap, u32 size, u32 align)
@@ -104,7 +101,7 @@ static void simple_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *c
 
 static u32 simple_largest_free(struct kalloc_heap *heap)
 {
-	u32 room = kalloc_bump_largest_free(heap), list = lists_last(&heap->lists.nonempty);
+	u32 room = kalloc_bump_largest_free(heap), list = last_nonempty_list(heap);
 
 	if (room && simple_roundup(heap->pool, room) > room)
 		room = rounddown_pow_of_two(room);
@@ -117,12 +114,12 @@ static const char *simple_inspect(struct kalloc_heap *heap, struct kalloc_block 
 	u32 size = block_size(block);
 
 	kalloc_describe(heap->pool, block, info);
-	if (block.tag & TAG_DEAD)
+	if (is_dead(block))
 		return NULL;
 	if (size <= heap->pool->overhead ||
 	    size - heap->pool->overhead != list_size(heap->pool, list_of(heap->pool, block)))
 		return "its size is that of no list";
-	return block.tag & TAG_FREE ? kalloc_check_links(heap, list_of(heap->pool, block), block) : NULL;
+	return is_free(block) ? kalloc_check_links(heap, list_of(heap->pool, block), block) : NULL;
 }
 
 const struct kalloc_ops kalloc_simple_ops = {
