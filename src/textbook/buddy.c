@@ -6,7 +6,7 @@
  *
  * The first 8 bytes of that power of two hold the tag. A caller who needs more
  * alignment gets an address further in, with a second tag in front of it; the
- * first tag then has TAG_SHIFTED, and the alignment is stored after it.
+ * first tag then has TAG_SHIFTED, and how far in is stored after it.
  */
 #include <linux/log2.h>
 
@@ -83,7 +83,7 @@ static void buddy_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *ch
 
 static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32 align)
 {
-	u32 size = buddy_chunk_for(heap->pool, usable, align), half;
+	u32 size = buddy_chunk_for(heap->pool, usable, align), half, shift;
 	u32 list = next_nonempty_list(heap, ilog2(size) - 1);
 	struct kalloc_block block;
 	void *payload;
@@ -102,11 +102,12 @@ static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32
 	heap->free_bytes -= size;
 	block.chunk->live++;
 
-	payload = block.p - HEADER + align;
+	payload = PTR_ALIGN(block.p, align);
+	shift = payload - block.p + HEADER;
 	if (payload != block.p)
-		note_shift(block, size, align);
+		note_shift(block, size, shift);
 	make_block(block.chunk, payload, size);
-	return grant(heap, payload, size - align);
+	return grant(heap, payload, size - shift);
 }
 
 /* The used block whose payload is at @p and has no flag but @allowed. NO_BLOCK if none. */
