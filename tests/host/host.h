@@ -11,12 +11,14 @@
  * @kmalloc: the same for kmalloc() and the per-CPU allocator
  * @steps: @interrupt is called at this many barriers, atomics and marked accesses from now
  * @interrupt: see @steps
+ * @grace_period: optional; called before RCU callbacks run
  * @injected: counts the allocations that were made to fail
  */
 struct host_faults {
 	u32 pages, kmalloc;
 	unsigned int steps;
 	void (*interrupt)(void);
+	void (*grace_period)(void);
 	unsigned long injected;
 };
 

@@ -56,7 +56,7 @@ static void expect_large_blocks(size_t held)
 
 void step_flood(void)
 {
-	size_t size = sizeof(u32) + pick(BIT(5 + pick(9))), held = host_pages_held * PAGE_SIZE;
+	size_t size = sizeof(u32) + pick(BIT(5 + pick(9))), held = held_bytes();
 	unsigned int keep = pick(2) ? 1 : 2 + pick(64), n;
 	u64 random = input.random;
 

@@ -160,6 +160,7 @@ bool model_has_room(size_t n)
 /* An @align of 1 stands for plain kalloc(). */
 void *checked_alloc(size_t size, size_t align, gfp_t gfp)
 {
+	unsigned long reclaim_calls = model.reclaim_calls;
 	void *p;
 
 	note("cpu %u: alloc %zu, align %zu, gfp %#x\n", smp_processor_id(), size, align, gfp);
@@ -168,9 +169,16 @@ void *checked_alloc(size_t size, size_t align, gfp_t gfp)
 					 kalloc_aligned(model.arena, size, align, gfp));
 	model.nr_freed = 0;
 	expect(size ? !p || !is_refused(size, gfp) : p == ZERO_SIZE_PTR);
-	if (!p)
-		count_failure();
-	return p;
+	if (p)
+		return p;
+	count_failure();
+
+	/* A small block can always be had from a reserve, so the owner must have been asked. */
+	if (model.config.reclaim && gfpflags_allow_blocking(gfp) && !is_refused(size, gfp) &&
+	    size + align <= SZ_1K && model.config.align <= SZ_1K && model.config.reserve >= SZ_16K &&
+	    !model.injecting && !model.depth)
+		expect(model.reclaim_calls != reclaim_calls);
+	return NULL;
 }
 
 /* False if the call fails. */
@@ -187,6 +195,40 @@ bool model_alloc(size_t size, size_t align, gfp_t gfp)
 	else if (size)
 		accept((struct block){ p, size, .align = align, .zeroed = wants_zeroes(gfp) }, 0);
 	return p;
+}
+
+/* Nothing but an interrupt can free a block meanwhile. */
+void model_wait(size_t size, long timeout)
+{
+	unsigned long before = disturbances(), since = jiffies;
+	void *p;
+
+	if (!size || !model_has_room(1))
+		return;
+	note("cpu %u: wait for %zu, %ld jiffies\n", smp_processor_id(), size, timeout);
+	model.sleeping = true;
+	p = kalloc_wait(model.arena, size, GFP_KERNEL, timeout);
+	model.sleeping = false;
+	model.nr_freed = 0;
+	expect(jiffies - since <= timeout);
+	if (p) {
+		accept((struct block){ p, size, .align = 1, .zeroed = wants_zeroes(GFP_KERNEL) }, 0);
+	} else {
+		count_failure();
+		judge_if_undisturbed(size, 1, GFP_KERNEL, before);
+	}
+}
+
+size_t model_reclaim(struct kalloc_arena *arena, size_t bytes, void *data)
+{
+	expect(arena == model.arena && data == &model && bytes);
+	expect(preemptible() && !host_mutexes_held);
+	model.reclaim_calls++;
+	if (!model.evictable || !model.nr_live)
+		return 0;
+	model.evictable--;
+	model.interrupts++;
+	return model_free(pick(model.nr_live)).usable;
 }
 
 void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
@@ -300,21 +342,25 @@ void model_free_rcu(unsigned int i)
 }
 
 /* Readers may look at a block until now, but for its head. */
-void model_end_grace_period(void)
+void model_forget_waiting(void)
 {
 	const size_t head = sizeof(struct rcu_object);
+
+	while (model.nr_waiting) {
+		const struct block *block = &model.waiting[--model.nr_waiting];
+
+		expect(!memcmp(block->p + head, block->contents + head, block->size - head));
+	}
+}
+
+void model_end_grace_period(void)
+{
 	unsigned long interrupts = model.interrupts;
-	struct block blocks[MAX_WAITING];
 	unsigned int n = model.nr_waiting;
 
-	for (unsigned int i = 0; i < n; i++) {
-		blocks[i] = model.waiting[i];
-		expect(!memcmp(blocks[i].p + head, blocks[i].contents + head, blocks[i].size - head));
-	}
-	model.nr_waiting = 0;
 	rcu_barrier();
 	while (n--)
-		note_freed(blocks[n], interrupts);
+		note_freed(model.waiting[n], interrupts);
 }
 
 void model_settle(void)
@@ -348,7 +394,7 @@ struct kalloc_stats model_check_stats(void)
 	struct kalloc_stats stats;
 
 	kalloc_arena_stats(model.arena, &stats);
-	expect(stats.reserved_bytes == host_pages_held * PAGE_SIZE);
+	expect(stats.reserved_bytes == held_bytes());
 	expect(stats.reserved_bytes >= model.config.reserve);
 	expect(stats.reserved_bytes <= model.ceiling);
 	expect(stats.limit_bytes == model.config.limit);

@@ -39,6 +39,7 @@ enum harm {
 struct model {
 	struct kalloc_arena *arena;
 	struct kalloc_config config;	/* with the present limit and policy */
+	size_t range_bytes;		/* if the arena is in the model's own memory */
 	size_t ceiling;			/* the most that the arena may hold by now */
 	struct block live[MAX_BLOCKS];	/* in address order, but for those that a call has */
 	unsigned int nr_live;
@@ -50,7 +51,10 @@ struct model {
 	size_t adopted_bytes;
 	u64 failures, bad_frees;
 	u64 effort;			/* spent on this input, in calls */
-	unsigned long interrupts;
+	unsigned long interrupts;	/* and blocks freed by the reclaim function */
+	unsigned long reclaim_calls;
+	unsigned int evictable;		/* how many more blocks that function will free */
+	bool sleeping;			/* in kalloc_wait(), which takes any task for its own */
 	unsigned int depth;		/* of steps that have interrupted one another */
 	bool unsettled;			/* a free may be waiting, for RCU or after an NMI */
 	bool injecting;
@@ -62,11 +66,16 @@ extern struct model model;
 
 /* These take a block out of the model, or put one in, around the call that they make. */
 bool model_alloc(size_t size, size_t align, gfp_t gfp);
+void model_wait(size_t size, long timeout);
 void model_alloc_bulk(size_t size, gfp_t gfp, size_t n);
 void model_realloc(unsigned int i, size_t size, size_t align, gfp_t gfp);
 struct block model_free(unsigned int i);
 void model_free_bulk(unsigned int i, size_t n);
 void model_free_rcu(unsigned int i);
+
+/* For kalloc_config, and for host_faults. */
+size_t model_reclaim(struct kalloc_arena *arena, size_t bytes, void *data);
+void model_forget_waiting(void);
 
 /* The same calls and their bounds, for a block that the model is not told of. */
 void *checked_alloc(size_t size, size_t align, gfp_t gfp);
@@ -98,6 +107,11 @@ struct kalloc_stats model_check_stats(void);
 static inline unsigned long disturbances(void)
 {
 	return model.interrupts + host_faults.injected;
+}
+
+static inline size_t held_bytes(void)
+{
+	return host_pages_held * PAGE_SIZE + model.range_bytes;
 }
 
 static inline bool promises_hold(void)

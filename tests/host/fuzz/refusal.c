@@ -29,7 +29,7 @@ static void judge_blocking(size_t size, size_t align, gfp_t gfp)
 {
 	/* There is no excuse while the arena can add a chunk that is ample. */
 	if (size + align <= SZ_1M && model.config.align <= SZ_64K)
-		expect(host_pages_held * PAGE_SIZE + SZ_4M > model.config.limit);
+		expect(held_bytes() + SZ_4M > model.config.limit);
 	if (is_plain_slab())
 		expect_no_larger(size, align, gfp);
 }
@@ -49,15 +49,18 @@ static void judge_atomic(size_t size, size_t align, gfp_t gfp)
 
 void judge_refusal(size_t size, size_t align, gfp_t gfp)
 {
+	unsigned int evictable = model.evictable;
 	struct host_faults faults = host_faults;
 
 	note("{ was that refusal right?\n");
-	host_faults = (struct host_faults){};
+	host_faults = (struct host_faults){ .grace_period = faults.grace_period };
+	model.evictable = 0;
 	/* To run the worker after every refusal would keep the arena from ever being hard pressed. */
 	if (gfpflags_allow_blocking(gfp))
 		judge_blocking(size, align, gfp);
 	else if (is_plain_slab() && one_in(4))
 		judge_atomic(size, align, gfp);
 	host_faults = faults;
+	model.evictable = evictable;
 	note("}\n");
 }

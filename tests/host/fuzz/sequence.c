@@ -3,9 +3,16 @@
  * An input is a machine and an arena, then steps. Each step is a legal use of
  * kalloc, and may be interrupted by others at any barrier or marked access.
  */
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+
 #include "model.h"
 
 #define MAX_EFFORT	3000
+
+/* Memory for kalloc_arena_create_in(), which has no struct page. */
+#define RANGE		((void *)0x300000000000)
+#define RANGE_BYTES	SZ_16M
 
 struct input input;
 
@@ -140,7 +147,13 @@ static void step_trim(void)
 
 	note("trim\n");
 	given = kalloc_arena_trim(model.arena);
-	expect(model.interrupts != interrupts || given == (before - host_pages_held) * PAGE_SIZE);
+	if (model.interrupts != interrupts || model.depth)
+		return;
+	if (!model.config.min_free)
+		expect(given == (before - host_pages_held) * PAGE_SIZE);
+	else if (!host_faults.injected && !model.harm && model.config.align <= PAGE_SIZE &&
+		 held_bytes() + SZ_4M <= model.config.limit)
+		expect(model_check_stats().free_bytes >= model.config.min_free);
 }
 
 static void step_shrink(void)
@@ -186,7 +199,7 @@ static void step_set_policy(void)
 static void step_set_limit(void)
 {
 	size_t limit = one_in(8) ? SIZE_MAX : PAGE_SIZE + pick_bytes();
-	bool legal = limit >= model.config.reserve;
+	bool legal = model.range_bytes ? limit == model.range_bytes : limit >= model.config.reserve;
 
 	note("set limit %zu\n", limit);
 	if (legal) {
@@ -200,6 +213,18 @@ static void step_free_rcu(void)
 {
 	if (model.nr_live)
 		model_free_rcu(pick(model.nr_live));
+}
+
+static void step_wait(void)
+{
+	size_t size = pick_size();
+
+	model_wait(size, pick(2) ? pick(4) : pick(8 * HZ));
+}
+
+static void step_allow_evictions(void)
+{
+	model.evictable = pick(64);
 }
 
 static void step_irq_work(void)
@@ -268,7 +293,7 @@ static void expect_only_reserve(void)
 {
 	struct kalloc_stats stats = model_check_stats();
 
-	expect(model.harm || stats.reserved_bytes == model.config.reserve);
+	expect(model.harm || model.config.min_free || stats.reserved_bytes == model.config.reserve);
 	expect(model.harm || !stats.cached_bytes);
 }
 
@@ -334,6 +359,7 @@ static void (*const top_steps[])(void) = {
 	[0 ... 31] = step_any, step_migrate, step_migrate, step_trim, step_shrink, step_check,
 	step_roundup, step_set_policy, step_set_limit, step_free_rcu, step_irq_work, model_settle,
 	step_hotplug, step_fail_kernel, step_inject, step_again, step_again, step_busy_check,
+	step_wait, step_allow_evictions,
 };
 
 static void (*const lone_steps[])(void) = {
@@ -368,7 +394,8 @@ static void interrupt(void)
 	if (in_nmi() || model.depth > 1)
 		return;
 	model.depth++;
-	if (kind < 2 && model.depth == 1 && preemptible() && !host_mutexes_held) {
+	if (kind < 2 && model.depth == 1 && preemptible() && !host_mutexes_held &&
+	    !model.sleeping) {
 		note("{ task\n");
 		pick_from(task_steps)();
 	} else if (kind < 3 && can_irq) {
@@ -416,10 +443,40 @@ static struct kalloc_config pick_config(void)
 	config.flags &= ~KALLOC_VIRTUAL;
 	config.align = one_in(4) ? BIT(pick(one_in(8) ? 21 : 8)) : 0;
 	config.max_block = one_in(8) ? pick(min_t(size_t, config.reserve, KALLOC_MAX_SIZE) + 1) : 0;
-	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n",
+	config.min_free = one_in(8) ? pick_bytes() / 8 : 0;
+	config.reclaim = one_in(4) ? model_reclaim : NULL;
+	config.data = &model;
+	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu, min_free %zu\n",
 	     config.policy, config.reserve, config.limit, config.flags, config.align,
-	     config.max_block);
+	     config.max_block, config.min_free);
 	return config;
+}
+
+static void __attribute__((__constructor__)) map_range(void)
+{
+	if (mmap(RANGE, RANGE_BYTES, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != RANGE)
+		host_fail("cannot map memory at %p: %m", RANGE);
+}
+
+/* The reserve's size, at any page of the range. */
+static struct kalloc_arena *create_in_range(void)
+{
+	void *base = RANGE + pick(SZ_4M / PAGE_SIZE) * PAGE_SIZE;
+	struct kalloc_config config;
+
+	model.config.flags &= ~(KALLOC_BIND_NODE | KALLOC_ACCOUNT | KALLOC_VIRTUAL);
+	model.config.limit = model.config.reserve;
+	model.range_bytes = model.config.reserve;
+	note("in the memory at %p\n", base);
+	ASAN_POISON_MEMORY_REGION(RANGE, RANGE_BYTES);
+	ASAN_UNPOISON_MEMORY_REGION(base, model.range_bytes);
+	memset(base, pick(256), model.range_bytes);
+
+	config = model.config;
+	config.reserve = 0;
+	config.limit = 0;
+	return kalloc_arena_create_in("fuzz", &config, base, model.range_bytes);
 }
 
 static void use_arena(void)
@@ -447,7 +504,8 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 	input = (struct input){ data, data + len };
 	model = (struct model){};
 	host_meter = (struct host_meter){};
-	host_faults = (struct host_faults){ .interrupt = interrupt };
+	host_faults = (struct host_faults){ .interrupt = interrupt,
+					    .grace_period = model_forget_waiting };
 	host_verbose = getenv("KALLOC_FUZZ_LOG");
 	host_first_page = 0;
 	extra_step = extra;
@@ -470,15 +528,17 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 	host_meter.stretch_bound = is_plain_slab() ? STRETCH_BOUND : 0;
 	if (one_in(8))
 		step_fail_kernel();
+	model.arena = model.config.reserve && one_in(8) ? create_in_range() :
+							  kalloc_arena_create("fuzz", &model.config);
 	input.random = 0;
-	model.arena = kalloc_arena_create("fuzz", &model.config);
 	if (!IS_ERR(model.arena)) {
 		use_arena();
 		kalloc_arena_destroy(model.arena);
 	} else if (PTR_ERR(model.arena) == -ENOMEM) {
 		expect(host_faults.injected);
 	} else {
-		expect(PTR_ERR(model.arena) == -EINVAL && model.config.max_block);
+		expect(PTR_ERR(model.arena) == -EINVAL);
+		expect(model.config.max_block || (model.range_bytes && model.config.align > PAGE_SIZE));
 	}
 	host_unload();
 }

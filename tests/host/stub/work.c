@@ -105,6 +105,8 @@ void call_rcu(struct rcu_head *head, void (*func)(struct rcu_head *head))
 void rcu_barrier(void)
 {
 	might_sleep();
+	if (host_faults.grace_period)
+		host_faults.grace_period();
 	while (callbacks) {
 		struct rcu_head *head = callbacks;
 
