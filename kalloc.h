@@ -5,8 +5,12 @@
  * An arena holds whole pages and serves blocks of any size from them. A call
  * whose gfp may block can grow the arena up to its limit. Any other call is
  * served from pages that the arena already holds and never enters the page
- * allocator, so it is legal in hard IRQ, in NMI and under a raw spinlock, on
- * PREEMPT_RT too. "Any context" below means all of those.
+ * allocator, so it is legal in hard IRQ, in NMI, under a raw spinlock and in a
+ * probe on the scheduler or on kalloc itself, on PREEMPT_RT too. "Any context"
+ * below means all of those.
+ *
+ * What is said of time and of callers' bugs is for the default policy with no flag
+ * set. docs/interface.md has the promises with their exact limits.
  */
 #ifndef _KALLOC_H
 #define _KALLOC_H
@@ -25,7 +29,7 @@
 struct device;
 struct kalloc_arena;
 
-/* The largest block, and the longest arena name with its NUL. */
+/* The largest block without KALLOC_VIRTUAL, and the longest arena name with its NUL. */
 #define KALLOC_MAX_SIZE		(SZ_4M - PAGE_SIZE)
 #define KALLOC_NAME_MAX		64
 
@@ -55,19 +59,23 @@ struct kalloc_arena;
  *	0: best effort
  * @policy: a name from kalloc_policy_name(); NULL: "slab"
  * @align: alignment of every block's start and length, a power of two up to
- *	1 MiB; 0: 8. At 8, a boundary-tag policy counts its 4-byte tag in the
- *	length. No block is larger than 4 MiB less twice @align, or three
- *	times with KALLOC_DEBUG or KALLOC_TRACK.
+ *	1 MiB; 0: 8. At 8, the textbook's policies count their 4-byte tag in the
+ *	length. Under those, and with KALLOC_DEBUG or KALLOC_TRACK, a large
+ *	alignment lowers the largest block, to 4 MiB less three times @align at worst.
  * @flags: KALLOC_* arena flags
  * @node: the NUMA node, read only with KALLOC_BIND_NODE
- * @min_free: the worker grows the arena to keep this much free for calls that
- *	cannot block; 0: an eighth of the arena, and at most 4 MiB
- * @reclaim: optional. At the limit, a call that may block calls this with no lock
- *	held and tries again, until it returns 0. It is told how many bytes are
- *	wanted, frees what it can, and returns how many bytes that was.
+ * @min_free: the arena grows, from its creation on and within its limit, to keep this
+ *	much free for calls that cannot block, up to 1 MiB of it in one piece. Trimming
+ *	leaves it. 0: such calls have the worker keep an eighth free, and at most 4 MiB.
+ * @reclaim: optional. When the arena cannot grow, a call that may block calls this and
+ *	tries again, until it returns 0 or has freed nothing 32 times. It is told how
+ *	many bytes are wanted, frees what it can, at once or by RCU, and returns how
+ *	many bytes that was. It runs under the caller's locks and none of kalloc's, in
+ *	several tasks at once, and must not reset or destroy the arena. If it
+ *	allocates, it is not called again for that.
  * @data: passed to @reclaim
  *
- * @reserve and @limit are rounded up to whole pages.
+ * @reserve and @limit are rounded up to whole pages. A field that is not used must be 0.
  */
 struct kalloc_config {
 	size_t reserve;
@@ -88,12 +96,12 @@ struct kalloc_config {
  *	@cached_bytes, @free_bytes and @overhead_bytes
  * @limit_bytes: the most that the arena may hold
  * @used_bytes: usable size of live blocks
- * @cached_bytes: usable size of the blocks that wait in per-CPU caches
+ * @cached_bytes: usable size of the freed blocks that are kept ready for reuse
  * @free_bytes: memory that is neither live nor cached and can be allocated
  * @overhead_bytes: tags, padding and other bookkeeping inside the arena's pages
- * @metadata_bytes: bookkeeping outside the arena's pages
+ * @metadata_bytes: bookkeeping outside the arena's pages, its part of the page map included
  * @peak_used_bytes: high-water mark of @used_bytes plus @cached_bytes, plus what
- *	KALLOC_DEBUG and KALLOC_TRACK add
+ *	KALLOC_DEBUG and KALLOC_TRACK add. It may be off by 16 KiB for each further heap.
  * @peak_extent_bytes: high-water mark of the heap's extent, each chunk counted
  *	up to its break
  * @largest_free: a size that a quiet arena serves without growing, at most 1/8
@@ -101,17 +109,19 @@ struct kalloc_config {
  * @fragmentation_pct: external fragmentation: how far @largest_free falls short
  *	of @free_bytes, or of KALLOC_MAX_SIZE if that is less, in percent
  * @live_blocks: blocks allocated and not yet freed
- * @chunks: physically contiguous pieces that the arena holds
+ * @chunks: contiguous pieces that the arena holds; pages given back can cut one in two
  * @allocs: blocks handed out; a realloc counts if it takes a second block
  * @frees: blocks taken back; @allocs less @live_blocks
  * @failures: calls that returned NULL, other than for a bad pointer
- * @busy_failures: those of @failures that found the arena's lock busy in NMI
- * @bad_frees: caller bugs caught: bad pointers, second frees, overwritten tags
+ * @busy_failures: those of @failures that were turned away from a lock, in NMI or
+ *	in a probe on kalloc itself
+ * @bad_frees: caller bugs caught: bad pointers, second frees, overwritten tags and
+ *	links, and kfree() of a block
  * @splits: free blocks cut in two
  * @merges: pairs of free blocks joined
  * @searches: searches for a free block
  * @blocks_examined: blocks looked at by @searches
- * @lock_acquisitions: times that the arena's shared lock was taken, other than to look
+ * @lock_acquisitions: times that any of its heaps' locks was taken, other than to look
  */
 struct kalloc_stats {
 	u64 reserved_bytes;
@@ -169,6 +179,10 @@ struct kalloc_arena *devm_kalloc_arena_create(struct device *dev, const char *na
  * @base: page-aligned normal memory, which needs no struct page
  * @size: its size, in whole pages
  *
+ * The arena never grows, and the memory has to stay mapped until it is destroyed. It is
+ * taken in chunks of 4 MiB, and no block spans two. KALLOC_BIND_NODE, KALLOC_VIRTUAL
+ * and KALLOC_ACCOUNT are refused, as is KALLOC_DMA outside the kernel's linear map.
+ *
  * Context: may sleep.
  * Return: as for kalloc_arena_create(); -EBUSY if the memory is in an arena already.
  */
@@ -179,10 +193,13 @@ struct kalloc_arena *kalloc_arena_create_in(const char *name, const struct kallo
  * dmam_kalloc_arena_create() - create an arena of coherent DMA memory for a device
  * @dev: the device. The arena is destroyed when it is unbound.
  * @name: as for kalloc_arena_create()
- * @config: as for kalloc_arena_create()
+ * @config: as for kalloc_arena_create(), with the default policy
+ *
+ * Memory goes back to the DMA layer only as whole empty chunks, and never to the shrinker.
+ * KALLOC_BIND_NODE, KALLOC_VIRTUAL and KALLOC_ACCOUNT are refused.
  *
  * Context: may sleep.
- * Return: as for kalloc_arena_create().
+ * Return: as for kalloc_arena_create(); -EINVAL if @dev has no coherent DMA mask.
  */
 struct kalloc_arena *dmam_kalloc_arena_create(struct device *dev, const char *name,
 					      const struct kalloc_config *config);
@@ -218,11 +235,12 @@ struct kalloc_arena *kalloc_default_arena(void);
  * @arena: may be in use
  * @limit: as in &struct kalloc_config
  *
- * Lowering the limit gives back what empty chunks it can and stops growth. Live
+ * Lowering the limit gives back what free pages it can and stops growth. Live
  * blocks are untouched, so the arena may stay above the limit until it is trimmed.
  *
  * Context: may sleep.
- * Return: 0, or -EINVAL if @limit is below the reserve.
+ * Return: 0, or -EINVAL if @limit is below the reserve, or above it in an arena from
+ * kalloc_arena_create_in().
  */
 int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit);
 
@@ -237,18 +255,21 @@ int kalloc_arena_set_limit(struct kalloc_arena *arena, size_t limit);
 int kalloc_arena_set_policy(struct kalloc_arena *arena, const char *policy);
 
 /**
- * kalloc_arena_reset() - free every block, and give back all but the reserve
- * @arena: not to be allocated from or freed to until this returns
+ * kalloc_arena_reset() - free every block, and give back all but the reserve and min_free
+ * @arena: not to be allocated from or freed to until this returns. Callers may be asleep
+ *	in kalloc_wait(); they are served afterwards.
  *
  * Context: may sleep. Only with KALLOC_DEBUG does it look at each block.
  */
 void kalloc_arena_reset(struct kalloc_arena *arena);
 
 /**
- * kalloc_arena_trim() - empty the caches and give back empty chunks above the reserve
+ * kalloc_arena_trim() - empty the caches and give back free pages
  * @arena: may be in use
  *
- * Context: may sleep.
+ * The reserve and min_free stay. The textbook's policies give back only empty chunks.
+ *
+ * Context: may sleep. Takes time linear in the number of blocks.
  * Return: the bytes given back.
  */
 size_t kalloc_arena_trim(struct kalloc_arena *arena);
@@ -256,6 +277,8 @@ size_t kalloc_arena_trim(struct kalloc_arena *arena);
 /**
  * kalloc_arena_check() - verify every tag, link and count
  * @arena: may be in use; the totals are then not compared
+ *
+ * It also finds out whether kfree() has been called on a block since the last look.
  *
  * Context: may sleep. Takes time linear in the number of blocks.
  * Return: 0, or -EUCLEAN after a log line that says which block broke which rule.
@@ -267,7 +290,7 @@ int kalloc_arena_check(struct kalloc_arena *arena);
  * @arena: may be in use; the figures then need not add up
  * @stats: filled in
  *
- * Context: any but NMI.
+ * Context: any. Takes no lock, and time linear in the number of CPUs.
  */
 void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats);
 
@@ -306,7 +329,7 @@ const char *kalloc_policy_name(unsigned int i);
  * @names: separated by commas or white space, in any letter case
  * @flags: set on success
  *
- * Context: any.
+ * Context: any in which printk() is safe.
  * Return: 0, or -EINVAL after a log line with the known names.
  */
 int kalloc_parse_flags(const char *names, unsigned int *flags);
@@ -314,19 +337,20 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
 /**
  * kalloc() - allocate a block
  * @arena: from where
- * @size: up to KALLOC_MAX_SIZE
+ * @size: up to KALLOC_MAX_SIZE; with KALLOC_VIRTUAL, up to the limit
  * @gfp: whether the call may sleep to grow the arena, and how hard to try.
- *	__GFP_ZERO and __GFP_NOWARN are honoured. __GFP_NOFAIL and zone flags
- *	cannot be: they warn once and give NULL.
+ *	__GFP_ZERO and __GFP_NOWARN are honoured, and __GFP_ACCOUNT charges the growth
+ *	that the call causes. __GFP_NOFAIL and zone flags warn once and give NULL.
  *
- * The block is physically contiguous and has the arena's alignment. Before it
- * fails, a call that may sleep takes back what all caches hold and trades empty
- * chunks for a larger one. Any other call takes back its own CPU's cache, and in
- * NMI also fails if the arena's lock stays busy.
+ * The block has the arena's alignment and, without KALLOC_VIRTUAL, is physically
+ * contiguous. Before it fails, a call that may sleep takes back what all caches hold,
+ * trades free pages for a larger chunk, and calls the arena's reclaim function. Any
+ * other call does what it has the time for and leaves the rest to a worker, so it can
+ * fail where a later one succeeds. In NMI, or in a probe on kalloc itself, it also
+ * fails if every heap that has room is locked.
  *
- * Context: any, if @gfp cannot block. Under the "slab" and "segregated" policies
- * such a call then does a bounded amount of work, zeroing aside, except while
- * the index is being rebuilt after damage or a change of policy.
+ * Context: any, if @gfp cannot block. Such a call takes at most 3,000 instructions,
+ * served or refused, zeroing and waiting for a lock aside.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
  */
 void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2);
@@ -335,12 +359,18 @@ void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp) __alloc_size(2)
  * kalloc_wait() - allocate a block, and if the arena is full wait for a free
  * @arena: from where
  * @size: as for kalloc()
- * @gfp: as for kalloc(); it must allow blocking
+ * @gfp: as for kalloc(). If it cannot block, the call does not wait.
  * @timeout: in jiffies, or MAX_SCHEDULE_TIMEOUT
  *
- * Waiters are served in the order in which they came.
+ * Waiters are served in the order in which they came, except that smaller requests may
+ * pass one that has waited for a second. If other calls keep taking the room that the
+ * first waiter needs, freed blocks are saved for it for as long as the arena keeps
+ * emptying. Other calls then have only what was free before. Beyond that, one that
+ * cannot block fails, and so does one that may if the arena was refusing calls already;
+ * otherwise it sleeps for up to 5 seconds. While anyone waits, the caches are off and
+ * a free also pays for a wake-up.
  *
- * Context: may sleep.
+ * Context: may sleep, uninterruptibly. From the reclaim function it does not wait.
  * Return: as for kalloc(). NULL after @timeout, or at once if no free could ever help.
  */
 void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout) __alloc_size(2);
@@ -359,16 +389,17 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 	__alloc_size(2);
 
 /**
- * kalloc_realloc() - change a block's size, in place if possible
+ * kalloc_realloc() - change a block's size, and keep its contents
  * @arena: the block's arena
  * @p: the block; NULL or ZERO_SIZE_PTR to allocate one
  * @size: the new size; 0 to free the block
  * @gfp: as for kalloc(). __GFP_ZERO zeroes what the block gains, if every call
  *	on the block has passed it.
  *
- * Shrinking never fails. A block that moves keeps only the arena's alignment.
+ * Shrinking never fails. A block that moves keeps only the arena's alignment; see
+ * kalloc_realloc_aligned().
  *
- * Context: as for kalloc().
+ * Context: as for kalloc(), copying aside.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL with @p left as it was.
  */
 void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
@@ -394,11 +425,11 @@ void *kalloc_realloc_aligned(struct kalloc_arena *arena, const void *p, size_t s
  * kalloc_free() - free a block of any arena
  * @p: the block, NULL or ZERO_SIZE_PTR
  *
- * A second free and a pointer of no arena are refused, logged and counted in
- * bad_frees. So are an interior pointer and an overwritten tag, all but a few
- * times in ten million.
+ * A second free before the block is reused is refused, logged and counted in bad_frees,
+ * whatever has been written to the block since. So is a pointer of no arena, and so are
+ * an interior pointer and an overwritten tag, unless they pass a keyed check by chance.
  *
- * Context: any. Under "slab" and "segregated", does a bounded amount of work.
+ * Context: any. Takes at most 3,000 instructions, zeroing and waiting for a lock aside.
  */
 void kalloc_free(const void *p);
 
@@ -434,7 +465,7 @@ size_t kalloc_size_roundup(struct kalloc_arena *arena, size_t size);
  * @n: how many
  * @blocks: room for @n pointers
  *
- * Context: as for kalloc().
+ * Context: as for kalloc(), whose bound holds for each block.
  * Return: @n, or 0.
  */
 size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n, void **blocks);
@@ -444,7 +475,7 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
  * @n: how many
  * @blocks: whatever kalloc_free() takes, of any sizes and arenas
  *
- * Context: any.
+ * Context: as for kalloc_free(), whose bound holds for each block.
  */
 void kalloc_free_bulk(size_t n, void **blocks);
 
@@ -535,6 +566,10 @@ void __kalloc_free_rcu(const void *p, size_t offset);
  * kalloc_free_rcu() - free a block after an RCU grace period
  * @p: the block, or NULL
  * @field: the name of its &struct kalloc_rcu_head
+ *
+ * From this call on, any other free of the block is refused. Its &struct kalloc_rcu_head
+ * belongs to RCU until the block is gone: a write to it, such as a wipe of the whole
+ * block, corrupts RCU's list of callbacks, and kalloc cannot contain that.
  *
  * Destroying or resetting the arena waits for these frees, and the callback is
  * kalloc's own, so the caller's module needs no rcu_barrier().
