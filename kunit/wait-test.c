@@ -276,6 +276,8 @@ static void waiters_are_served_in_order(struct kunit *test)
 	kt_exhaust(arena, 512, KT_MAY_BLOCK, &chain);
 	for (i = 0; i < ARRAY_SIZE(waiters); i++)
 		waiters[i] = start_waiter(test, arena, 512);
+	KUNIT_EXPECT_NULL(test, kalloc_wait(arena, 512, GFP_KERNEL, 0));
+	kt_expect_line(test, "a caller of kalloc_wait() comes first");
 	for (i = 0; i < ARRAY_SIZE(waiters); i++) {
 		kalloc_free(pop(&chain));
 		served(test, waiters[i], WOKEN_WITHIN);

@@ -26,11 +26,15 @@ trace="$SCRATCH/<i>\$a\$ & b.rep"
 cp tests/record/leaky.rep "$trace"
 cp samples/lab/mm.c "$SCRATCH/<b>\$m.c"
 reserve=$(report TRACE="$trace" HEADROOM=50 MM="$SCRATCH/<b>\$m.c" |
-	sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
+	tee "$SCRATCH/said" | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
 least=$(text | sed -nE 's/.* Smallest arena( found)? ([0-9]+) KiB .*/\2/p')
 check "the smallest arena holds the peak" test $((least * 1024)) -ge "$(head -n 1 "$trace")"
 equal "the reserve is that and the headroom, in pages" $((4 * ((least * 3 + 7) / 8))) "$reserve"
 says "the page gives it" "Recommended reserve $reserve KiB"
+check "no condition needs more" grep -x "3 passes, 4 CPUs and atomic calls need no more" "$SCRATCH/said"
+for condition in "3 passes" "4 CPUs" "atomic calls" "all three at once"; do
+	says "it was tried with $condition" "^ $condition $reserve KiB no more"
+done
 says "and the operations" "^ $(sed -n '3s/...$/,&/p' "$trace") operations"
 for policy in slab bump implicit-best explicit-lifo segregated buddy kmalloc; do
 	says "it has a row for $policy" "^ $policy [0-9.]+% [0-9.]+ KiB [0-9.]+% [0-9,.]+ "
@@ -40,6 +44,15 @@ equal "it has two charts, and a map for each of the 12 policies and for MM" "2 1
 	"$(grep -c 'src="data:image/svg' "$page") $(grep -c 'src="data:image/png' "$page")"
 equal "it needs no other file" "" "$(grep -oE '(src|href)="[^d][^"]*|url\(|<script' "$page")"
 check "the file's name stays text" grep -F "<h1>&lt;i&gt;\$a\$ &amp; b.rep</h1>" "$page"
+
+# This policy never uses a block again, so each pass needs as much as the first.
+report TRACE="$trace" POLICY=bump HEADROOM=10 >"$SCRATCH/said"
+read -r reserve guess need _ < <(grep -oE '[0-9]+K' "$SCRATCH/said" | tr -d K | xargs)
+check "a condition that needs more is named" \
+	grep -Ex "[0-9]+K is not enough: 3 passes need [0-9]+K; all three at once need [0-9]+K" \
+	"$SCRATCH/said"
+check "with what it needs" test $((need * 10 > guess * 26 && need * 10 < guess * 30)) = 1
+check "and the reserve covers that" test "$reserve" -ge "$need"
 
 report MAP=$SAVED
 says "a saved map is summed up" \

@@ -12,7 +12,8 @@
 #include "loop.h"
 
 /* A prime, so that no pattern in a trace keeps a block's calls on one CPU. */
-#define TURN_OPS	127
+#define TURN_OPS	509
+#define MIN_TURNS	16
 
 struct service {
 	struct crew crew;
@@ -26,14 +27,14 @@ struct service {
 
 static int play_round(struct service *s)
 {
-	u32 end = s->player.trace->nr_ops;
+	u32 end = s->player.trace->nr_ops, turn = min_t(u32, TURN_OPS, end / MIN_TURNS + 1);
 	int err = 0;
 
 	while (s->player.pos < end && !err) {
 		unsigned int cpu = cpumask_nth(s->turns++ % s->args->threads, cpu_online_mask);
 
 		err = set_cpus_allowed_ptr(current, cpumask_of(cpu)) ?:
-		      player_run(&s->player, min(end, s->player.pos + TURN_OPS));
+		      player_run(&s->player, min(end, s->player.pos + turn));
 	}
 	player_rewind(&s->player);
 	return err;

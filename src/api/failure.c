@@ -35,7 +35,7 @@ static const struct {
 	[FRAGMENTATION] = { "fragmentation", "fragmentation, and the limit allows no new chunk" },
 	[RESERVE] = { "reserve", "the reserve is empty and the call cannot sleep" },
 	[PAGES] = { "pages", "the page allocator has no chunk to give" },
-	[WAITER] = { "waiter", "freed blocks are being saved for kalloc_wait()" },
+	[WAITER] = { "waiter", "a caller of kalloc_wait() comes first" },
 	[BUSY] = { "busy", "the arena's lock is busy in NMI" },
 	[SIZE] = { "size", "no block can be that large" },
 	[ALIGNMENT] = { "alignment", "the alignment is no power of two below 4 MiB" },
@@ -258,7 +258,7 @@ struct kalloc_grant kalloc_search_and_evict(struct kalloc_request *req, int *err
 	return grant.p ? grant : kalloc_search(req, err);
 }
 
-/* Count and report that the call fails. @err is from its last search, or 0. */
+/* Count and report a failure. @err is from the call's last search, or -EAGAIN if it had no turn. */
 void kalloc_give_up(const struct kalloc_request *req, int err)
 {
 	struct kalloc_arena *arena = req->arena;
@@ -270,7 +270,7 @@ void kalloc_give_up(const struct kalloc_request *req, int err)
 		cause = BUSY;
 	else if (need_of(req) > CHUNK_MAX)
 		cause = SIZE;
-	else if (savings_are_in_the_way(arena))
+	else if (err == -EAGAIN || savings_are_in_the_way(arena))
 		cause = WAITER;
 	else if (err == -ENOMEM)
 		cause = PAGES;

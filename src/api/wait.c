@@ -25,8 +25,10 @@
 
 #define OVERDUE		HZ
 
-/* Nothing announces that the page allocator has pages again, or that a dead CPU's cache is back. */
-#define RETRY_PAGES	DIV_ROUND_UP(HZ, 10)
+/* Nothing announces that the page allocator has pages again, or the owner something to drop. */
+#define RETRY_SOON	DIV_ROUND_UP(HZ, 10)
+
+/* Nor that the cache of a CPU that has gone offline is back. */
 #define RETRY_ANYWAY	(5 * HZ)
 
 /**
@@ -38,7 +40,7 @@
  * @retry_at: when it looks again as the first, even with no news
  * @leads: it knows that it is the first, and has set up @saver
  * @invited: it may pass those ahead of it, and should look
- * @err: why the arena did not grow when it last looked
+ * @err: why the arena did not grow when it last looked; -EAGAIN until its first turn
  * @hopeless: no free can help it
  * @saver: see savings.c
  */
@@ -207,9 +209,7 @@ static bool has_turn(struct waiter *self)
 	if (!self->leads)
 		kalloc_saver_init(&self->saver, arena);
 	self->leads = true;
-	if (is_saving(arena))
-		return kalloc_savings_are_due(&self->saver, self->req);
-	return news || !time_before(jiffies, self->retry_at);
+	return news || is_saving(arena) || !time_before(jiffies, self->retry_at);
 }
 
 /* If not even an empty arena has served the request, then no free can make it. */
@@ -232,6 +232,8 @@ static struct kalloc_grant look_as_first(struct waiter *self)
 	struct kalloc_grant grant;
 
 	if (is_saving(arena)) {
+		if (!kalloc_savings_are_due(&self->saver, req))
+			return NO_GRANT;
 		kalloc_savings_spend(req);
 		grant = kalloc_search(req, &self->err);
 		kalloc_savings_end(arena);
@@ -245,7 +247,7 @@ static struct kalloc_grant look_as_first(struct waiter *self)
 	if (grant.p)
 		return grant;
 	self->hopeless |= !kalloc_could_serve(req);
-	self->retry_at = jiffies + (self->err == -ENOMEM ? RETRY_PAGES : RETRY_ANYWAY);
+	self->retry_at = jiffies + (self->err == -ENOMEM || arena->reclaim ? RETRY_SOON : RETRY_ANYWAY);
 	kalloc_savings_consider(&self->saver, req);
 	return NO_GRANT;
 }
@@ -259,7 +261,7 @@ static void *look(struct waiter *self)
 
 	if (!start_looking(waiters)) {
 		self->retry_at = jiffies + RETRY_ANYWAY;
-		self->saver.check_at = jiffies + RETRY_PAGES;
+		self->saver.check_at = jiffies + RETRY_SOON;
 		return NULL;
 	}
 	grant = self->leads ? look_as_first(self) : kalloc_search(req, &self->err);
@@ -279,7 +281,7 @@ static long nap_for(const struct waiter *self)
 
 static void *wait_in_queue(struct kalloc_request *req, long timeout)
 {
-	struct waiter self = { .task = current, .req = req, .since = jiffies };
+	struct waiter self = { .task = current, .req = req, .since = jiffies, .err = -EAGAIN };
 	struct kalloc_arena *arena = req->arena;
 	void *p;
 
@@ -316,6 +318,21 @@ static bool would_wait_for_itself(struct kalloc_arena *arena)
 	return READ_ONCE(arena->waiters.first) == current || kalloc_is_evicting(arena);
 }
 
+/* A look would open this CPU's cache, only for the wait to have to close it again. */
+static bool looks_full(const struct kalloc_request *req)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_heap *heap;
+	unsigned int i;
+
+	if (!arena->caches.cpu || req->size > CLASS_MAX || kalloc_caches_may_hold(&arena->caches))
+		return false;
+	for_each_heap(heap, i, &arena->pool)
+		if (kalloc_slab_may_serve(heap, req->size, false))
+			return false;
+	return true;
+}
+
 static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout,
 				  unsigned long caller)
 {
@@ -331,7 +348,8 @@ static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t
 
 	/* An arena that has the block, or may grow, is no reason to close the caches. */
 	if (!READ_ONCE(arena->waiters.first)) {
-		grant = kalloc_take(&req);
+		if (!looks_full(&req))
+			grant = kalloc_take(&req);
 		if (!grant.p && kalloc_may_grow_for(&req))
 			grant = kalloc_search(&req, &err);
 	}
