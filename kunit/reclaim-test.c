@@ -34,8 +34,8 @@ static size_t drop_oldest(struct kalloc_arena *arena, size_t bytes, void *data)
 	KUNIT_EXPECT_EQ(cache->test, kalloc_arena_set_limit(arena, ARENA), 0);
 	if (cache->allocates) {
 		KUNIT_EXPECT_NULL(cache->test, kalloc(arena, ARENA / 2, KT_MAY_BLOCK));
-		KUNIT_EXPECT_NULL(cache->test,
-				  kalloc_wait(arena, ARENA / 2, KT_MAY_BLOCK, MAX_SCHEDULE_TIMEOUT));
+		KUNIT_EXPECT_NULL(cache->test, kalloc_wait(arena, ARENA / 2, KT_MAY_BLOCK,
+							   MAX_SCHEDULE_TIMEOUT));
 	}
 	cache->depth--;
 	if (cache->lies || !item)
@@ -99,8 +99,8 @@ static void every_call_that_may_block_reclaims(struct kunit *test)
 
 	KUNIT_EXPECT_NOT_NULL(test, kalloc(full_cache(test, ARENA)->arena, ARENA, GFP_KERNEL));
 	KUNIT_EXPECT_NOT_NULL(test, kalloc_wait(full_cache(test, 0)->arena, ARENA, GFP_KERNEL, 0));
-	KUNIT_EXPECT_NOT_NULL(test,
-			      kalloc_aligned(full_cache(test, ARENA)->arena, 9000, SZ_8K, GFP_NOIO));
+	cache = full_cache(test, ARENA);
+	KUNIT_EXPECT_NOT_NULL(test, kalloc_aligned(cache->arena, 9000, SZ_8K, GFP_NOIO));
 	KUNIT_EXPECT_EQ(test, kalloc_bulk(full_cache(test, ARENA)->arena, 2000, GFP_KERNEL,
 					  ARRAY_SIZE(blocks), blocks), ARRAY_SIZE(blocks));
 

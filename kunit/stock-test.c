@@ -38,7 +38,9 @@ static void it_is_kept_up_behind_any_call(struct kunit *test)
 	unsigned int i;
 
 	for (i = 0; i < 100; i++) {
-		KUNIT_ASSERT_NOT_NULL(test, kalloc(arena, TABLE, i % 20 < 10 ? GFP_KERNEL : GFP_ATOMIC));
+		gfp_t gfp = i % 20 < 10 ? GFP_KERNEL : GFP_ATOMIC;
+
+		KUNIT_ASSERT_NOT_NULL(test, kalloc(arena, TABLE, gfp));
 		kt_await_worker(arena);
 		KUNIT_ASSERT_GE(test, kt_stat(arena, largest_free), 4 * TABLE);
 	}

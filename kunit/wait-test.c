@@ -300,7 +300,7 @@ static void a_holder_gets_the_small_blocks_that_it_needs(struct kunit *test)
 	KUNIT_EXPECT_GE(test, jiffies - began, HZ);
 	kalloc_free(p);
 
-	/* These add up to many times what is free, so some find their frees saved for the waiter. */
+	/* These add up to many times what is free, and some of their frees are saved. */
 	for (i = 0; i < 200; i++) {
 		kalloc_free(kt_alloc(test, arena, 20000));
 		usleep_range(100, 200);
@@ -349,7 +349,7 @@ static void outlast(struct kunit *test, gfp_t gfp, unsigned int window, size_t r
 	other = start(test, rival, 1, (struct actor){ arena, 3000, gfp, window });
 	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&other->done, SERVED_WITHIN));
 	p = kalloc_wait(arena, LARGE, GFP_KERNEL, SERVED_WITHIN);
-	KUNIT_EXPECT_NOT_NULL_MSG(test, p, "gfp %pGg, window %u, reserve %zu", &gfp, window, reserve);
+	KUNIT_EXPECT_NOT_NULL_MSG(test, p, "%pGg, window %u, reserve %zu", &gfp, window, reserve);
 	kalloc_free(p);
 	kunit_release_action(test, stop_actor, other);
 }

@@ -7,7 +7,6 @@
  *   brim   the same, where there is room for just so many
  *   relay  takes them one by one with that much room. Another thread frees them, and
  *          sleeps whenever it has caught up; with threads=2 it is on another CPU.
- *   step   the same, but the other thread gives up its CPU after each free
  *
  * A mempool has no limit until its allocator fails, so in all but "burst" it does at once.
  */
@@ -22,7 +21,7 @@
 
 #define WARM_UP_PASSES	2
 
-enum pattern { BURST, BRIM, RELAY, STEP };
+enum pattern { BURST, BRIM, RELAY };
 
 struct contest {
 	struct crew crew;
@@ -83,8 +82,6 @@ static int free_blocks(void *data)
 	for (i = 0; i < c->nr_blocks; i++) {
 		wait_for_completion(&c->taken);
 		give(c, c->by_kalloc, c->blocks[i]);
-		if (c->pattern == STEP)
-			yield();
 	}
 	kthread_complete_and_exit(&c->freed, 0);
 }
@@ -106,7 +103,7 @@ static u64 time_pass(struct contest *c, bool by_kalloc)
 	u64 start;
 
 	c->by_kalloc = by_kalloc;
-	if (c->pattern >= RELAY) {
+	if (c->pattern == RELAY) {
 		other = kthread_create(free_blocks, c, KBUILD_MODNAME "/free");
 		if (IS_ERR(other)) {
 			c->err = PTR_ERR(other);
@@ -116,7 +113,7 @@ static u64 time_pass(struct contest *c, bool by_kalloc)
 		wake_up_process(other);
 	}
 	start = ktime_get_ns();
-	if (c->pattern >= RELAY)
+	if (c->pattern == RELAY)
 		play_relay(c);
 	else if (by_kalloc)
 		play_bursts(c, true);
@@ -178,7 +175,8 @@ static int set_up(struct contest *c)
 		return PTR_ERR(c->arena);
 	c->blocks = kvcalloc(c->nr_blocks, sizeof(*c->blocks), GFP_KERNEL);
 	/* A usercopy region keeps it from being merged with another cache, and costs nothing. */
-	c->cache = kmem_cache_create_usercopy(KBUILD_MODNAME, args->size, 0, 0, 0, args->size, NULL);
+	c->cache = kmem_cache_create_usercopy(KBUILD_MODNAME, args->size, 0, 0, 0, args->size,
+					      NULL);
 	if (!c->blocks || !c->cache)
 		return -ENOMEM;
 	if (c->pattern == BURST)
@@ -193,7 +191,7 @@ static int set_up(struct contest *c)
 
 int wait_command(const struct args *args)
 {
-	static const char *const patterns[] = { "burst", "brim", "relay", "step" };
+	static const char *const patterns[] = { "burst", "brim", "relay" };
 	int pattern = match_string(patterns, ARRAY_SIZE(patterns), args->pattern ?: "");
 	struct contest c = { .crew = { .size = 1, .work = run_passes }, .args = args };
 	int err;

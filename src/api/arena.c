@@ -279,7 +279,8 @@ struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kal
 	}
 	kalloc_stock_up(arena);
 	arena->view = (struct kalloc_view){
-		arena, &arena->pool, &arena->caches, &arena->faults, &arena->min_free, kalloc_stock_up
+		arena, &arena->pool, &arena->caches, &arena->faults, &arena->min_free,
+		kalloc_stock_up
 	};
 	kalloc_debugfs_add(&arena->view);
 	return arena;

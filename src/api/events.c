@@ -50,7 +50,7 @@ static unsigned long scan_pages(struct shrinker *unused, struct shrink_control *
 	list_for_each_entry(arena, &kalloc_arenas, link) {
 		if (spare_bytes(arena) && mutex_trylock(&arena->pool.mutex)) {
 			kalloc_reclaim(arena, UNISOLATED_CPUS);
-			pages += kalloc_shrink_to(arena, kalloc_stock_floor(arena)) >> PAGE_SHIFT;
+			pages += kalloc_shrink_to(arena, kalloc_stock_floor(arena)) / PAGE_SIZE;
 			keep_min_free(arena, 0);
 			mutex_unlock(&arena->pool.mutex);
 		}

@@ -20,7 +20,7 @@
 /* With less than this part free, an arena is full rather than fragmented. */
 #define FULL_SHARE	64
 
-/* The reclaim function is given up after so many calls that leave the arena no emptier than ever. */
+/* The reclaim function is given up after so many calls that bring no new low in what is used. */
 #define FRUITLESS_CALLS	32
 
 /* The longest that a call other than kalloc_wait() sleeps while frees are saved for a waiter. */
@@ -62,8 +62,10 @@ static size_t free_bytes(struct kalloc_pool *pool)
 	long bytes = atomic_long_read(&pool->free_bytes);
 	unsigned int i;
 
-	for (i = 0; i < min_t(unsigned int, pool->nr_heaps, HEAPS_DESCRIBED); i++)
-		bytes += data_race(pool->heaps[i]->free_bytes - pool->heaps[i]->told_free); /* roughly */
+	for (i = 0; i < min_t(unsigned int, pool->nr_heaps, HEAPS_DESCRIBED); i++) {
+		/* The lock is not held, so this is an estimate. */
+		bytes += data_race(pool->heaps[i]->free_bytes - pool->heaps[i]->told_free);
+	}
 	return max(bytes, 0L);
 }
 
@@ -248,7 +250,7 @@ struct kalloc_grant kalloc_search_and_evict(struct kalloc_request *req, int *err
 		grant = kalloc_take_afresh(req);
 		if (!grant.p)
 			grant = search_past_savings(req, err);
-		/* The owner may free through RCU, and should not have to empty its cache meanwhile. */
+		/* The owner may free by RCU, and should not empty its whole cache meanwhile. */
 		if (!grant.p && heap_sums(arena).used_bytes >= used) {
 			rcu_barrier();
 			grant = search_past_savings(req, err);

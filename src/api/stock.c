@@ -67,7 +67,8 @@ void kalloc_stock_up_with(struct kalloc_arena *arena, gfp_t gfp)
 	size_t most = SIZE_MAX;
 
 	while (!READ_ONCE(arena->dying) && !fatal_signal_pending(current)) {
-		size_t min_free = READ_ONCE(arena->min_free), held = READ_ONCE(arena->pool.chunks.held);
+		size_t min_free = READ_ONCE(arena->min_free);
+		size_t held = READ_ONCE(arena->pool.chunks.held);
 		size_t free = min(heap_sums(arena).free_bytes, pool_free_estimate(&arena->pool));
 		size_t need = chunk_wanted(arena, min_free, free);
 

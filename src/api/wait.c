@@ -178,7 +178,8 @@ static void leave(struct kalloc_arena *arena, struct waiter *self)
 		WRITE_ONCE(waiters->first, NULL);
 		kalloc_caches_resume(&arena->caches);
 	} else {
-		WRITE_ONCE(waiters->first, list_first_entry(&waiters->queue, typeof(*self), link)->task);
+		WRITE_ONCE(waiters->first,
+			   list_first_entry(&waiters->queue, typeof(*self), link)->task);
 		kalloc_waiters_kick(waiters);
 	}
 	mutex_unlock(&waiters->mutex);
@@ -221,7 +222,8 @@ static struct kalloc_grant search_if_empty(struct waiter *self)
 	if (before.used_bytes)
 		return NO_GRANT;
 	grant = kalloc_search(self->req, &self->err);
-	self->hopeless = self->err != -ENOMEM && heap_sums(self->req->arena).allocs == before.allocs;
+	self->hopeless = self->err != -ENOMEM &&
+			 heap_sums(self->req->arena).allocs == before.allocs;
 	return grant;
 }
 
@@ -247,7 +249,8 @@ static struct kalloc_grant look_as_first(struct waiter *self)
 	if (grant.p)
 		return grant;
 	self->hopeless |= !kalloc_could_serve(req);
-	self->retry_at = jiffies + (self->err == -ENOMEM || arena->reclaim ? RETRY_SOON : RETRY_ANYWAY);
+	self->retry_at = jiffies +
+			 (self->err == -ENOMEM || arena->reclaim ? RETRY_SOON : RETRY_ANYWAY);
 	kalloc_savings_consider(&self->saver, req);
 	return NO_GRANT;
 }

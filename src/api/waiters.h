@@ -39,7 +39,7 @@ struct kalloc_waiters {
 	struct task_struct *first;
 	struct kalloc_savings savings;
 	atomic_t news, looking, halts;
-	struct mutex mutex;
+	struct mutex mutex;	/* see above */
 	struct list_head queue, evictors;
 };
 

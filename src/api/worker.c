@@ -16,7 +16,7 @@
 #include "wait.h"
 #include "worker.h"
 
-/* Without a min_free, the worker keeps this part of an arena free for callers that cannot grow it. */
+/* Without a min_free, this part of an arena is kept free for callers that cannot grow it. */
 #define LOW_SHARE	8
 
 /* Raise *@wanted to @size, and wake whoever sees to it if that changes it. */
@@ -55,7 +55,8 @@ void kalloc_ask_for_room(const struct kalloc_request *req, size_t need, bool ref
 	     data_race(pool->chunks.nr_pieces) > 1)) /* A count that is a little old will do. */
 		ask_for_chunk(req, need);
 	if ((refused || need > arena_headroom(arena)) && is_slab(pool) &&
-	    (atomic_read(&arena->caches.nr_open) || data_race(spare_heap(pool)->free_bytes)))
+	    (atomic_read(&arena->caches.nr_open) ||
+	     data_race(spare_heap(pool)->free_bytes))) /* likewise */
 		kalloc_pool_post(pool, JOB_DRAIN);
 }
 

@@ -115,7 +115,8 @@ static int fail_show(struct seq_file *m, void *unused)
 {
 	struct kalloc_view *view = m->private;
 
-	seq_printf(m, "%u %u\n", atomic_read(&view->faults->nth), atomic_read(&view->faults->every));
+	seq_printf(m, "%u %u\n", atomic_read(&view->faults->nth),
+		   atomic_read(&view->faults->every));
 	return 0;
 }
 

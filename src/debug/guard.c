@@ -85,7 +85,8 @@ const struct kalloc_owner *kalloc_guard_owner(const void *p, u32 usable)
 static void report_overflow(struct kalloc_guard *guard, const void *p, unsigned long owner,
 			    unsigned long caller)
 {
-	kalloc_report_bug_of(guard->pool, "overflow into the red zone of the block", p, owner, caller);
+	kalloc_report_bug_of(guard->pool, "overflow into the red zone of the block", p, owner,
+			     caller);
 }
 
 /*

@@ -33,7 +33,8 @@ struct kalloc_guard *kalloc_guard_create(struct kalloc_pool *pool, u32 *bytes);
 void kalloc_guard_stamp(struct kalloc_guard *guard, void *p, u32 usable, u32 size,
 			unsigned long caller);
 const struct kalloc_owner *kalloc_guard_owner(const void *p, u32 usable);
-u32 kalloc_guard_verify(struct kalloc_guard *guard, const void *p, u32 usable, unsigned long caller);
+u32 kalloc_guard_verify(struct kalloc_guard *guard, const void *p, u32 usable,
+			unsigned long caller);
 void kalloc_guard_unseal(void *p, u32 usable);
 bool kalloc_guard_retire(struct kalloc_guard *guard, void **p, u32 usable, unsigned long caller);
 void *kalloc_guard_discharge(struct kalloc_guard *guard, unsigned int i, unsigned long caller,

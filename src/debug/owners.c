@@ -23,7 +23,7 @@ static_assert(NR_STACKS <= NR_SITES);
 /* The sites that found no place in the table share one that has no frames. */
 struct site {
 	size_t bytes, blocks;
-	unsigned long frames[STACK_DEPTH];
+	unsigned long frames[STACK_DEPTH + 1];	/* up to a 0 */
 };
 
 /**
@@ -174,9 +174,6 @@ static const char *frame_name(unsigned long frame, char *buffer)
 	return !*buffer || str_has_prefix(buffer, "0x") ? "(no symbol)" : buffer;
 }
 
-#define for_each_caller(frame, site) \
-	for (frame = (site)->frames + 1; frame < (site)->frames + STACK_DEPTH && *frame; frame++)
-
 static void show_missed(struct seq_file *m, long calls, const char *what)
 {
 	if (calls)
@@ -196,7 +193,7 @@ int kalloc_owners_show(struct seq_file *m, void *unused)
 	for (site = census->sites; site->blocks && !seq_has_overflowed(m); site++) {
 		seq_printf(m, "%12zu %9zu %s\n", site->bytes, site->blocks,
 			   frame_name(site->frames[0], name));
-		for_each_caller(frame, site)
+		for (frame = site->frames + 1; *frame; frame++)
 			seq_printf(m, "%24s %s\n", "<", frame_name(*frame, name));
 	}
 	if (census->unknown.blocks)
@@ -232,7 +229,7 @@ void kalloc_owners_report(struct kalloc_view *view)
 	for (site = census->sites; site->blocks; site++) {
 		if (site < census->sites + REPORTED_SITES) {
 			report_site(arena, site, frame_name(site->frames[0], name));
-			for_each_caller(frame, site)
+			for (frame = site->frames + 1; *frame; frame++)
 				pr_warn("arena %s:   < %s\n", arena, frame_name(*frame, name));
 		} else {
 			census->unknown.bytes += site->bytes;

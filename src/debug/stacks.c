@@ -81,8 +81,8 @@ static struct kalloc_record *claim(struct kalloc_stacks *table, const void *p, c
 {
 	u32 first = hash_ptr(p, 32) >> (32 - ilog2(table->nr_records)), i;
 
-	for (i = 0; i < PROBES; i++) {
-		struct kalloc_record *record = &table->records[(first + i) & (table->nr_records - 1)];
+	for (i = first; i != first + PROBES; i++) {
+		struct kalloc_record *record = &table->records[i & (table->nr_records - 1)];
 
 		if (READ_ONCE(record->p) == key && cmpxchg(&record->p, key, p) == key)
 			return record;
@@ -181,8 +181,8 @@ int kalloc_stacks_start(struct kalloc_view *view, size_t blocks)
 	if (blocks > BLOCKS_MAX)
 		return -ERANGE;
 	if (!blocks)
-		blocks = clamp_t(size_t, READ_ONCE(view->pool->chunks.limit) / USUAL_BLOCK, USUAL_MIN,
-				 USUAL_MAX);
+		blocks = clamp_t(size_t, READ_ONCE(view->pool->chunks.limit) / USUAL_BLOCK,
+				 USUAL_MIN, USUAL_MAX);
 	table = kvzalloc(sizeof(*table), gfp);
 	if (table) {
 		/* A table that is half empty seldom has PROBES places in a row taken. */

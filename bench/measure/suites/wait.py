@@ -12,15 +12,16 @@ RESERVED = 16  # blocks that there is room for at the limit, as a mempool common
 
 
 def workloads() -> dict[str, Workload]:
-    def at_limit(label: str, pattern: str, ops: int, threads: int = 1) -> dict[str, Workload]:
-        return bursts([RESERVED], SIZES, f"at the limit, {label},", pattern=pattern, ops=ops,
+    def at_limit(label: str, pattern: str, ops: int, threads: int = 1,
+                 blocks: int = RESERVED) -> dict[str, Workload]:
+        return bursts([blocks], SIZES, f"at the limit, {label},", pattern=pattern, ops=ops,
                       threads=threads, reserve=2 * MIB)
 
     return {**bursts([1, 1000], SIZES[:2], "with room,", ops=PASS_OPS, **USUAL_ARENA),
             **bursts([1, RESERVED], [SIZES[2], MIB], "with room,", ops=2400, **USUAL_ARENA),
             **at_limit("no sleep", "brim", 6400),
             **at_limit("freed by another task", "relay", 1600),
-            **at_limit("a sleep for each block", "step", 1600),
+            **at_limit("a sleep for each block", "relay", 1600, blocks=1),
             **at_limit("freed on another CPU", "relay", 1600, threads=2)}
 
 
