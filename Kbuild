@@ -38,8 +38,9 @@ ccflags-y += '-Dpr_fmt(fmt)="kalloc: " fmt'
 # Tracers are among kalloc's callers, and an entry hook costs an instruction in every call.
 ccflags-remove-y += $(CC_FLAGS_FTRACE)
 
-# A composite kalloc.ko cannot have a part named kalloc.o.
-$(obj)/entry.o: $(src)/kalloc.c FORCE
+# A composite kalloc.ko cannot have a part named kalloc.o. Kbuild tells a part's module by
+# the rule's stem, so without the pattern the built-in parameters would be entry.policy and so on.
+$(obj)/entry.o: $(obj)/%.o: $(src)/kalloc.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
 ifeq ($(KALLOC_EXTRAS),y)
