@@ -34,13 +34,26 @@ struct placement {
 	u32 size;
 };
 
+/*
+ * A call that cannot block may have to take its block from between cached ones. If it took
+ * whole regions out of step, the gaps would be of no use once the caches have been emptied.
+ */
+static __always_inline bool takes_regions(const struct kalloc_heap *heap, u32 usable, u32 align)
+{
+	return IS_ALIGNED(usable, REGION_BYTES) && align < REGION_BYTES && !heap->call->patient;
+}
+
 /* A block of whole frames needs no header if it starts where a frame does. */
 static __always_inline bool place(struct kalloc_heap *heap, u32 usable, u32 align,
 				  struct placement *place)
 {
 	heap->searches++;
-	if (IS_ALIGNED(usable, FRAME_BYTES) &&
-	    kalloc_index_find(heap, usable, max_t(u32, align, FRAME_BYTES), &place->from)) {
+	if (takes_regions(heap, usable, align) &&
+	    kalloc_index_find(heap, usable, REGION_BYTES, &place->from)) {
+		place->size = usable;
+		align = REGION_BYTES;
+	} else if (IS_ALIGNED(usable, FRAME_BYTES) &&
+		   kalloc_index_find(heap, usable, max_t(u32, align, FRAME_BYTES), &place->from)) {
 		place->size = usable;
 		align = max_t(u32, align, FRAME_BYTES);
 	} else {
