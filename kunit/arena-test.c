@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Creating and destroying arenas: names, configs, and what each field of a config buys. */
 #include <linux/dma-mapping.h>
+#include <linux/init.h>
+#include <linux/kmsg_dump.h>
 #include <linux/mm.h>
 #include <linux/nodemask.h>
 
@@ -240,6 +242,34 @@ static void the_default_arena_cannot_be_destroyed(struct kunit *test)
 	kalloc_free(kt_alloc(test, arena, 100));
 }
 
+static bool logged_since_boot(const char *text)
+{
+	struct kmsg_dump_iter iter;
+	char line[256];
+	size_t len;
+
+	kmsg_dump_rewind(&iter);
+	while (kmsg_dump_get_line(&iter, false, line, sizeof(line), &len))
+		if (strnstr(line, text, len))
+			return true;
+	return false;
+}
+
+/* Built in, there is no load that could fail. */
+static void a_typo_at_boot_gives_a_warning_and_the_defaults(struct kunit *test)
+{
+	struct kalloc_arena *arena = kalloc_default_arena();
+
+	if (!strstr(saved_command_line, "kalloc.policy=typo") &&
+	    !strstr(saved_command_line, "kalloc.flags=typo"))
+		kunit_skip(test, "needs kalloc.policy=typo or kalloc.flags=typo");
+	KUNIT_EXPECT_TRUE(test, logged_since_boot("\"typo\""));
+	KUNIT_EXPECT_TRUE(test, logged_since_boot("default settings"));
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, arena);
+	KUNIT_EXPECT_EQ(test, arena->pool.flags, 0);
+	kalloc_free(kt_alloc(test, arena, 100));
+}
+
 static void policies_are_listed(struct kunit *test)
 {
 	static const char *const names[] = {
@@ -290,6 +320,7 @@ static void flags_are_parsed(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
+	KUNIT_CASE(a_typo_at_boot_gives_a_warning_and_the_defaults),
 	KUNIT_CASE_PARAM(a_bad_config_is_refused, bad_configs_gen_params),
 	KUNIT_CASE_PARAM(a_bad_name_is_refused, bad_names_gen_params),
 	KUNIT_CASE(a_name_is_copied_and_held_until_destroy),

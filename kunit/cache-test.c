@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The per-CPU caches: what they save, what they may hold, and how they are emptied. */
 #include <linux/cpumask.h>
+#include <linux/mm.h>
 #include <trace/events/csd.h>
 
 #include "harness.h"
@@ -163,8 +164,52 @@ static void realloc_grows_over_cached_neighbours(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, failures), 0);
 }
 
+/* Take blocks on @cpu, giving the worker its turn, and return how many are on another node. */
+static unsigned int take_on(struct kunit *test, struct kalloc_arena *arena, unsigned int cpu,
+			    size_t size, void **blocks)
+{
+	unsigned int remote = 0, i;
+
+	kt_move_to(test, cpu);
+	for (i = 0; i < BURST; i++) {
+		blocks[i] = kt_alloc(test, arena, size);
+		remote += page_to_nid(virt_to_page(blocks[i])) != numa_mem_id();
+		kt_await_worker(arena);
+	}
+	return remote;
+}
+
+/* Each CPU frees what the other took, which must not make those blocks its own. */
+static void a_nodes_freed_blocks_stay_on_that_node(struct kunit *test)
+{
+	static const size_t sizes[] = { 16, 200, 1000, SZ_4K, SZ_8K, 20000 };
+	unsigned int far = num_online_cpus() - 1, round, i;
+	void *near_blocks[BURST], *far_blocks[BURST];
+
+	if (cpu_to_mem(0) == cpu_to_mem(far))
+		kunit_skip(test, "needs two NUMA nodes");
+	for (i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct kalloc_arena *arena;
+
+		kt_move_to(test, 0);
+		arena = kt_arena(test, .reserve = SZ_1M, .limit = SZ_32M);
+		for (round = 0; round < 5; round++) {
+			unsigned int remote = take_on(test, arena, 0, sizes[i], near_blocks) +
+					      take_on(test, arena, far, sizes[i], far_blocks);
+
+			/* At first the far node has no memory in the arena. */
+			if (round > 1)
+				KUNIT_EXPECT_EQ_MSG(test, remote, 0, "%zu bytes", sizes[i]);
+			kalloc_free_bulk(BURST, near_blocks);
+			kt_move_to(test, 0);
+			kalloc_free_bulk(BURST, far_blocks);
+		}
+	}
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(realloc_grows_over_cached_neighbours),
+	KUNIT_CASE(a_nodes_freed_blocks_stay_on_that_node),
 	KUNIT_CASE(a_warm_cache_spares_the_lock),
 	KUNIT_CASE(no_cache_holds_nothing_and_costs_nothing),
 	KUNIT_CASE(trim_empties_every_cache),

@@ -169,6 +169,37 @@ static void realloc_works_in_place(struct kunit *test, struct kalloc_arena *aren
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, live_blocks), 0);
 }
 
+static void realloc_keeps_or_gains_alignment(struct kunit *test, struct kalloc_arena *arena)
+{
+	static const size_t steps[][2] = {
+		{ 40, 64 }, { 200, 64 }, { 190, 256 }, { 3000, SZ_4K }, { 9000, SZ_4K },
+		{ 100, SZ_4K }, { 100, SZ_16K }, { 20000, 512 }, { 8, 1 },
+	};
+	size_t had = 0, i;
+	void *p = NULL;
+
+	for (i = 0; i < ARRAY_SIZE(steps); had = steps[i++][0]) {
+		size_t size = steps[i][0], align = steps[i][1], kept = min(had, size);
+
+		p = kalloc_realloc_aligned(arena, p, size, align, GFP_KERNEL | __GFP_ZERO);
+		KUNIT_ASSERT_NOT_NULL_MSG(test, p, "step %zu", i);
+		KUNIT_EXPECT_EQ(test, (unsigned long)p % max(align, kt_align(test)), 0);
+		KUNIT_EXPECT_TRUE(test, kt_holds(p, kept, 0) && kt_all(p + kept, size - kept, 0));
+		kt_fill(p, size, 0);
+		/* A neighbour, so that it cannot always grow in place. */
+		kt_alloc(test, arena, 24);
+	}
+
+	/* A refusal leaves the block as it was. */
+	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, 8, 24, KT_MAY_BLOCK));
+	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, 8, 0, KT_MAY_BLOCK));
+	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, 8, SZ_4M, KT_MAY_BLOCK));
+	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, SZ_1M, 64, KT_MAY_BLOCK));
+	KUNIT_EXPECT_TRUE(test, kt_holds(p, had, 0));
+	KUNIT_EXPECT_PTR_EQ(test, kalloc_realloc_aligned(arena, p, 0, 64, GFP_KERNEL), ZERO_SIZE_PTR);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, live_blocks), ARRAY_SIZE(steps));
+}
+
 static void realloc_in_a_full_arena(struct kunit *test, struct kalloc_arena *arena)
 {
 	void *p = kt_alloc(test, arena, 3000), *chain;
@@ -374,6 +405,7 @@ static void resizing(struct kunit *test)
 
 	realloc_works_in_place(test, arena);
 	zeroes_outlast_realloc(test, afresh(test, arena));
+	realloc_keeps_or_gains_alignment(test, afresh(test, arena));
 }
 
 static void at_the_limit(struct kunit *test)

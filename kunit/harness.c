@@ -2,6 +2,7 @@
 #include <kunit/test-bug.h>
 #include <linux/cpumask.h>
 #include <linux/init.h>
+#include <linux/moduleparam.h>
 #include <linux/prandom.h>
 #include <linux/sched.h>
 #include <linux/sort.h>
@@ -12,6 +13,10 @@
 
 /* A prime, so that contents moved by a block's or a page's size do not match. */
 #define PERIOD	4093
+
+static unsigned int case_seed = 1;
+module_param_named(seed, case_seed, uint, 0444);
+MODULE_PARM_DESC(seed, "of the cases' random choices");
 
 static u8 noise[PERIOD + U8_MAX] __ro_after_init;
 
@@ -24,6 +29,11 @@ static int __init make_noise(void)
 	return 0;
 }
 device_initcall(make_noise);
+
+void kt_seed(struct rnd_state *random, u32 which)
+{
+	prandom_seed_state(random, (u64)case_seed * 1000003 + which);
+}
 
 int kt_init(struct kunit *test)
 {

@@ -4,6 +4,7 @@
 #define _KALLOC_TEST_HARNESS_H
 
 #include <kunit/test.h>
+#include <linux/prandom.h>
 
 #include "../kalloc.h"
 #include "log.h"
@@ -38,6 +39,9 @@ void kt_expect_sound(struct kunit *test, struct kalloc_arena *arena);
 u64 kt_stat_at(struct kalloc_arena *arena, size_t offset);
 
 #define kt_stat(arena, field)	kt_stat_at(arena, offsetof(struct kalloc_stats, field))
+
+/* Random choices are the same on every run with the same kalloc_test.seed. */
+void kt_seed(struct rnd_state *random, u32 which);
 
 /* Contents that depend on @seed and on each byte's offset. */
 void kt_fill(void *p, size_t size, u8 seed);

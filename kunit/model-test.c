@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Random calls, the same on every run, against a table of the blocks that should be live. */
 #include <linux/mm.h>
-#include <linux/moduleparam.h>
 #include <linux/prandom.h>
 
 #include "peek.h"
@@ -9,10 +8,6 @@
 
 #define NR_SLOTS	48
 #define LIMIT		SZ_256K
-
-static unsigned int seed = 1;
-module_param(seed, uint, 0444);
-MODULE_PARM_DESC(seed, "of the model test's calls");
 
 struct slot {
 	void *p;
@@ -61,15 +56,18 @@ static void allocate(struct model *model, struct slot *slot)
 	gfp_t gfp = KT_MAY_BLOCK | (zero ? __GFP_ZERO : 0);
 	void *p;
 
-	if (slot->p) {
+	if (slot->p && below(model, 4)) {
 		p = kalloc_realloc(model->arena, slot->p, size, gfp);
+	} else if (slot->p) {
+		align = 1 << below(model, 13);
+		p = kalloc_realloc_aligned(model->arena, slot->p, size, align, gfp);
 	} else if (below(model, 6)) {
 		p = kalloc(model->arena, size, gfp);
 	} else {
 		align = 1 << below(model, 13);
 		p = kalloc_aligned(model->arena, size, align, gfp);
-		KUNIT_ASSERT_EQ(model->test, (unsigned long)p % align, 0);
 	}
+	KUNIT_ASSERT_EQ(model->test, (unsigned long)p % (align ?: 1), 0);
 	if (p) {
 		slot->zeroed = zero;
 		enter(model, slot, p, size, min(size, slot->size));
@@ -77,7 +75,8 @@ static void allocate(struct model *model, struct slot *slot)
 	}
 
 	model->failures++;
-	KUNIT_ASSERT_GT(model->test, size, slot->size);
+	if (IS_ALIGNED((unsigned long)slot->p, align ?: 1))
+		KUNIT_ASSERT_GT(model->test, size, slot->size);
 	if (!align && kt_keeps(model->test, KT_SPLITS))
 		KUNIT_ASSERT_GT(model->test, size, kt_stat(model->arena, largest_free));
 }
@@ -118,7 +117,7 @@ static void run(struct kunit *test, unsigned int flags, unsigned int steps)
 	model->test = test;
 	model->arena = kt_checked_arena(test, &config);
 	model->align = flags & KALLOC_DMA ? cache_line_size() : kt_align(test);
-	prandom_seed_state(&model->random, (u64)seed + config.flags);
+	kt_seed(&model->random, config.flags);
 
 	for (i = 1; i <= steps; i++) {
 		struct slot *slot = &model->slot[below(model, NR_SLOTS)];
