@@ -96,11 +96,15 @@ static void allocate(struct caller *caller, struct lane *lane, struct slot *slot
 		size = 1 + below(caller, SZ_256K);
 	slot->size = size;
 	slot->zeroed = kind == 0;
+	caller->requests++;
 	if (slot->zeroed) {
 		IN_CALL(caller, slot->p = kalloc_zalloc(lane->arena, size, gfp));
 	} else if (kind == 1) {
 		align <<= below(caller, 10);
 		IN_CALL(caller, slot->p = kalloc_aligned(lane->arena, size, align, gfp));
+	} else if (kind == 2 && gfpflags_allow_blocking(gfp) && !below(caller, 4)) {
+		IN_CALL(caller, slot->p = kalloc_wait(lane->arena, size, gfp, 1));
+		atomic64_inc(&stress.waits);
 	} else {
 		IN_CALL(caller, slot->p = kalloc(lane->arena, size, gfp));
 	}
@@ -113,14 +117,19 @@ static void allocate(struct caller *caller, struct lane *lane, struct slot *slot
 static void resize(struct caller *caller, struct lane *lane, struct slot *slot, u32 size)
 {
 	gfp_t gfp = pick_gfp(caller) | (slot->zeroed ? __GFP_ZERO : 0);
-	u32 kept = min(size, slot->size);
+	u32 kept = min(size, slot->size), align = below(caller, 8) ? 0 : 8 << below(caller, 10);
 	void *p;
 
 	if (kalloc_usable_size(slot->p) < slot->size)
 		stress_error(lane, "a block of %u bytes has fewer usable", slot->size);
-	IN_CALL(caller, p = kalloc_realloc(lane->arena, slot->p, size, gfp));
+	caller->requests++;
+	if (align)
+		IN_CALL(caller, p = kalloc_realloc_aligned(lane->arena, slot->p, size, align, gfp));
+	else
+		IN_CALL(caller, p = kalloc_realloc(lane->arena, slot->p, size, gfp));
+	align = align ?: 8;
 	if (!p) {
-		if (size <= slot->size)
+		if (size <= slot->size && IS_ALIGNED((unsigned long)slot->p, align))
 			stress_error(lane, "shrinking from %u to %u failed", slot->size, size);
 		caller->failures++;
 		return;
@@ -129,7 +138,7 @@ static void resize(struct caller *caller, struct lane *lane, struct slot *slot, 
 	slot->size = kept;
 	stress_verify(lane, slot);
 	slot->size = size;
-	adopt(caller, lane, slot, kept, 8);
+	adopt(caller, lane, slot, kept, align);
 }
 
 static void release(struct caller *caller, struct slot *slot)
@@ -138,7 +147,8 @@ static void release(struct caller *caller, struct slot *slot)
 
 	if (caller->context == NMI && caller->failures)
 		atomic64_inc(&stress.nmi_frees_after_refusal);
-	if (caller->context != NMI && slot->size >= sizeof(*block) && !below(caller, 128))
+	/* call_rcu() is not for NMIs or probes. */
+	if (caller->context < SWITCH && slot->size >= sizeof(*block) && !below(caller, 128))
 		kalloc_free_rcu(block, head);
 	else
 		IN_CALL(caller, kalloc_free(block));
@@ -162,6 +172,7 @@ static void bulk(struct caller *caller, struct lane *lane, u32 size)
 		stress_verify(lane, &slots[i]);
 	IN_CALL(caller, kalloc_free_bulk(n, blocks));
 	caller->operations += n;
+	caller->requests++;
 	caller->failures += !n;
 }
 
@@ -183,6 +194,30 @@ static void visit(struct caller *caller, struct lane *lane, struct slot *slot, u
 	}
 }
 
+/* An arena's reclaim callback. The caller has a slot of its own claimed, which is passed over. */
+size_t stress_reclaim(struct kalloc_arena *arena, size_t bytes, void *data)
+{
+	u32 first = hash_64(atomic64_inc_return(&stress.reclaims), 32), i;
+	struct lane *lane = data;
+	size_t freed = 0;
+
+	might_sleep();
+	for (i = 0; i < BURST_SLOTS && freed < bytes; i++) {
+		struct slot *slot = &lane->slots[(first + i) % LANE_SLOTS];
+
+		if (!slot_claim(slot))
+			continue;
+		if (slot->p) {
+			stress_verify(lane, slot);
+			freed += slot->size;
+			kalloc_free(slot->p);
+			slot->p = NULL;
+		}
+		slot_release(slot);
+	}
+	return freed;
+}
+
 /* Work on a row of slots. Half of all bursts keep to one size, to fill and empty a cache's bin. */
 void stress_burst(struct caller *caller)
 {
@@ -192,6 +227,7 @@ void stress_burst(struct caller *caller)
 	u32 size = below(caller, 2) ? pick_size(caller) : 0;
 
 	caller->operations = 0;
+	caller->requests = 0;
 	caller->failures = 0;
 	for (i = 0; i < BURST_SLOTS; i++) {
 		struct slot *slot = &lane->slots[(first + i) % LANE_SLOTS];
@@ -202,5 +238,6 @@ void stress_burst(struct caller *caller)
 		}
 	}
 	atomic64_add(caller->operations, &stress.operations[caller->context]);
-	atomic64_add(caller->failures, &stress.refusals);
+	atomic64_add(caller->requests, &stress.requests[caller->context]);
+	atomic64_add(caller->failures, &stress.refusals[caller->context]);
 }

@@ -43,13 +43,20 @@ static bool lone_cpu(void)
 
 bool stress_context_exists(enum context context)
 {
+	if (context == KPROBE)
+		return IS_ENABLED(CONFIG_KPROBES);
 	return context != IPI || !lone_cpu();
 }
 
 bool stress_can_interrupt(enum context inner, enum context outer)
 {
-	static const u8 level[NR_CONTEXTS] = { [SOFTIRQ] = 1, [TIMER] = 2, [IPI] = 2, [NMI] = 3 };
+	static const u8 level[NR_CONTEXTS] = {
+		[SOFTIRQ] = 1, [TIMER] = 2, [IPI] = 2, [NMI] = 3, [KPROBE] = 3,
+	};
 
+	/* Whether a probe is hit in these is up to the scheduler and the kprobes code. */
+	if (inner == SWITCH || outer == SWITCH)
+		return false;
 	if (IS_ENABLED(CONFIG_PREEMPT_RT) && inner == SOFTIRQ && outer == RAW_LOCK)
 		return false;
 	return level[inner] > level[outer] && stress_context_exists(inner) &&
@@ -81,7 +88,7 @@ static void signal_cpu(unsigned int cpu, enum context context)
 static void set_off(struct station *station, enum context from)
 {
 	struct rnd_state *state = &station->callers[from].random;
-	enum context context = prandom_u32_state(state) % NR_CONTEXTS;
+	enum context context = prandom_u32_state(state) % KPROBE;
 	u32 random = prandom_u32_state(state);
 
 	if (!stress_can_interrupt(context, from))
@@ -159,15 +166,19 @@ static int work(void *arg)
 	return 0;
 }
 
+void stress_caller_init(struct caller *caller, enum context context, u64 seed)
+{
+	*caller = (struct caller){ context };
+	prandom_seed_state(&caller->random, seed * NR_CONTEXTS + context);
+}
+
 static void station_init(struct station *station, u64 seed)
 {
 	enum context context;
 
 	*station = (struct station){};
-	for (context = TASK; context < NR_CONTEXTS; context++) {
-		station->callers[context].context = context;
-		prandom_seed_state(&station->callers[context].random, seed * NR_CONTEXTS + context);
-	}
+	for (context = TASK; context < NR_CONTEXTS; context++)
+		stress_caller_init(&station->callers[context], context, seed);
 	raw_spin_lock_init(&station->lock);
 	hrtimer_setup(&station->soft, on_soft_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	hrtimer_setup(&station->hard, on_hard_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);

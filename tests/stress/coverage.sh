@@ -10,5 +10,9 @@ if [ $# -gt 0 ]; then
 	sh /data/job.sh 100000 1 1 | grep -v '^# [a-z_]* -\?[0-9]*$'
 fi
 find /sys/kernel/debug/gcov -name '*.gcda' | while read -r file; do
-	echo "gcda ${file##*/} $(base64 "$file" | tr -d '\n')"
+	case $file in
+	*/src/*/*) folder=${file%/*} && name=src/${folder##*/}/${file##*/} ;;
+	*) name=${file##*/} ;;
+	esac
+	echo "gcda $name $(base64 "$file" | tr -d '\n')"
 done

@@ -11,11 +11,11 @@
 # The default comes up most. The heaps are stress-0 to stress-3.
 ARENAS=segregated+explicit-address:footers+implicit-next:defer-coalesce+explicit-best:debug
 ARENAS=$ARENAS+slab+slab+slab+slab+slab+slab:no-cache+slab:debug,track+slab:dma
-ARENAS=$ARENAS+buddy+simple-segregated+bump
+ARENAS=$ARENAS+slab::reclaim+slab::in+buddy+simple-segregated+bump
 HEAPS='implicit-first implicit-next implicit-best explicit-lifo explicit-address explicit-best
 	segregated-pow2 segregated'
 # What the rest of the kernel moves the count of unexplained pages by.
-NOISE=64
+NOISE=24
 
 # pick WORD...: sets PICKED.
 pick() {
@@ -60,11 +60,21 @@ faults() {
 	tell '*' fail "$PICKED"
 }
 
+min_free() {
+	pick 0 0 16K 1M
+	tell '*' min_free "$PICKED"
+}
+
+track() {
+	pick 0 0 1
+	tell '*' track "$PICKED"
+}
+
 reader() {
 	local file
 
 	pick "$KALLOC"/arenas/stress-*
-	for file in check map classes histogram owners; do
+	for file in check map classes histogram locks owners; do
 		[ ! -e "$PICKED/$file" ] || set -- "$@" "$PICKED/$file"
 	done
 	cat $KALLOC/stats "$@" >/tmp/read
@@ -86,7 +96,7 @@ disturb() {
 	local pause="$1" action
 	shift
 
-	until [ -e $KALLOC/arenas/stress-14 ] || [ -e /tmp/stop ]; do
+	until [ -e $KALLOC/arenas/stress-16 ] || [ -e /tmp/stop ]; do
 		usleep 50000
 	done
 	until [ -e /tmp/stop ]; do
@@ -98,6 +108,7 @@ disturb() {
 }
 
 # Pages that are neither free nor on any of the kernel's own accounts; the median of five.
+# Loading modules splits the kernel's direct map, at a page table for each 2M and each 1G.
 unexplained_pages() {
 	for _ in 1 2 3 4 5; do
 		usleep 100000
@@ -105,7 +116,9 @@ unexplained_pages() {
 			$1 == "managed" { pages += $2 }
 			/^ *(count:|nr_(free|anon|file|page_table)_pages|nr_slab_.*) / { pages -= $2 }
 			$1 == "VmallocUsed:" || $1 == "Percpu:" { pages -= $2 / 4 }
-			END { print pages }' /proc/zoneinfo /proc/meminfo
+			$1 == "DirectMap4k:" { pages -= $2 / 2048 }
+			$1 == "DirectMap1G:" { pages += $2 / 1048576 }
+			END { print int(pages) }' /proc/zoneinfo /proc/meminfo
 	done | sort -n | sed -n 3p
 }
 
@@ -132,20 +145,22 @@ if [ -d /sys/kernel/debug/fail_page_alloc ]; then
 fi
 modprobe kalloc
 disturb 500000 hotplug progress &
-disturb 100000 shrinker trim limit policy faults &
+disturb 100000 shrinker trim limit min_free track policy faults &
 disturb 100000 reader &
 check "$1 operations: blocks stay intact and every free arrives" \
 	stress_run arenas=$ARENAS recycle=1 operations="$1" seed="$3"
 touch /tmp/stop
 wait
 sed 's/^/# /' /tmp/counts
-for action in hotplug shrinker trim limit policy faults reader; do
+echo "# $(nmi_share), for want of room too"
+for action in hotplug shrinker trim limit min_free track policy faults reader; do
 	echo "$action $(grep -c $action /tmp/done)"
 done | tee /tmp/actions | sed 's/^/# /'
 equal "every context and disturbance took part" "" \
-	"$(grep -hE '^(operations_in_.*|audits) ' /tmp/counts | cat - /tmp/actions | grep ' 0$')"
+	"$(grep -hE '^(operations_in_.*|audits|bad_calls|waits|reclaims) ' /tmp/counts | cat - /tmp/actions | grep ' 0$')"
 equal "the checker finds the busy arenas sound" "" "$(cat /tmp/damage)"
-equal "no pointer is taken for a foreign one" 0 "$(field bad_frees)"
+equal "no line is printed from under the scheduler's locks" 0 "$(field early_lines /tmp/counts)"
+equal "only the foreign pointers are taken for such" "$(field bad_calls /tmp/counts)" "$(field bad_frees)"
 rmmod kalloc
 
 check "$2 load and unload cycles" cycles "$2"

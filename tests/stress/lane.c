@@ -8,6 +8,13 @@
 #define CREATE_TRIES	100
 #define SETTLE_JIFFIES	(20 * HZ)
 
+static struct kalloc_arena *create(struct lane *lane)
+{
+	if (lane->memory)
+		return kalloc_arena_create_in(lane->name, &lane->config, lane->memory, OWN_BYTES);
+	return kalloc_arena_create(lane->name, &lane->config);
+}
+
 /* Injected faults can fail a creation anywhere, and it must then be possible to try again. */
 int stress_lane_open(struct lane *lane)
 {
@@ -15,7 +22,7 @@ int stress_lane_open(struct lane *lane)
 
 	invite_faults(true);
 	do {
-		lane->arena = kalloc_arena_create(lane->name, &lane->config);
+		lane->arena = create(lane);
 	} while (PTR_ERR_OR_ZERO(lane->arena) == -ENOMEM && ++tries < CREATE_TRIES);
 	invite_faults(false);
 	stress.arenas += !IS_ERR(lane->arena);

@@ -71,15 +71,13 @@ static int release(unsigned int count, size_t size)
 	return err;
 }
 
-/* The caller's bug of giving each held block to kfree(). Counts those on compound pages. */
+/* The caller's bug of giving each held block to kfree(). */
 static int stray_kfree(unsigned int count, size_t size)
 {
 	unsigned int i;
 
-	for (result = 0, i = 0; i < nr_blocks; i++) {
-		result += PageCompound(virt_to_page(blocks[i].p));
+	for (i = 0; i < nr_blocks; i++)
 		kfree(blocks[i].p);
-	}
 	return 0;
 }
 

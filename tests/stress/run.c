@@ -8,6 +8,7 @@
 #include <linux/module.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
+#include <linux/vmalloc.h>
 
 #include "stress.h"
 
@@ -15,7 +16,7 @@
 
 static char *arenas = "slab";
 module_param(arenas, charp, 0444);
-MODULE_PARM_DESC(arenas, "POLICY[:FLAG,...] of each arena, joined by '+'");
+MODULE_PARM_DESC(arenas, "POLICY[:FLAG,...[:reclaim|:in]] of each arena, joined by '+'");
 
 static unsigned long reserve = SZ_64K;
 module_param(reserve, ulong, 0444);
@@ -33,6 +34,10 @@ static bool nest;
 module_param(nest, bool, 0444);
 MODULE_PARM_DESC(nest, "and until each context has interrupted a call in each one that it can");
 
+static bool refused;
+module_param(refused, bool, 0444);
+MODULE_PARM_DESC(refused, "and until an NMI has been refused a block and has then freed one");
+
 static bool recycle;
 module_param(recycle, bool, 0444);
 MODULE_PARM_DESC(recycle, "audit, reset and replace the arenas during the run");
@@ -42,13 +47,31 @@ module_param(seed, ullong, 0444);
 MODULE_PARM_DESC(seed, "of the random choices");
 
 static const char *const context_names[NR_CONTEXTS] = {
-	"task", "raw_lock", "softirq", "timer", "ipi", "nmi",
+	"task", "raw_lock", "softirq", "timer", "ipi", "switch", "nmi", "kprobe",
 };
 
 static DEFINE_MUTEX(run_mutex);
 static struct dentry *file;
 
 struct run stress;
+
+/* Give the lane's arena a reclaim callback, or put it in memory of our own. */
+static int set_extra(struct lane *lane, const char *extra)
+{
+	if (!strcmp(extra, "reclaim")) {
+		lane->config.reclaim = stress_reclaim;
+		lane->config.data = lane;
+		lane->config.limit = 2 * reserve;
+	} else if (!strcmp(extra, "in")) {
+		lane->config.reserve = 0;
+		lane->config.limit = 0;
+		lane->memory = vmalloc(OWN_BYTES);
+		return lane->memory ? 0 : -ENOMEM;
+	} else if (*extra) {
+		return -EINVAL;
+	}
+	return 0;
+}
 
 /* The lanes' configs point into @list. */
 static int open_lanes(char *list)
@@ -65,8 +88,8 @@ static int open_lanes(char *list)
 		lane->config.reserve = reserve;
 		lane->config.limit = limit;
 		lane->config.policy = strsep(&flags, ":");
-		err = kalloc_parse_flags(flags ?: "", &lane->config.flags) ?:
-		      stress_lane_open(lane);
+		err = kalloc_parse_flags(strsep(&flags, ":") ?: "", &lane->config.flags) ?:
+		      set_extra(lane, flags ?: "") ?: stress_lane_open(lane);
 	}
 	return err;
 }
@@ -104,7 +127,7 @@ static bool all_nested(void)
 			if (stress_can_interrupt(inner, outer) &&
 			    !atomic64_read(&stress.interruptions[inner][outer]))
 				return false;
-	return atomic64_read(&stress.nmi_frees_after_refusal);
+	return !refused || atomic64_read(&stress.nmi_frees_after_refusal);
 }
 
 static bool finished(void)
@@ -116,41 +139,53 @@ static bool finished(void)
 
 static int exercise(void)
 {
-	int err = stress_contexts_start(seed);
+	/* Patching the kernel's text is slow once all CPUs are busy, so the probes come first. */
+	int err = stress_probes_start(seed);
 	struct rnd_state random;
 
 	if (err)
 		return err;
+	err = stress_contexts_start(seed);
 	prandom_seed_state(&random, seed);
-	while (!finished()) {
+	while (!err && !finished()) {
 		struct lane *lane = &stress.lanes[prandom_u32_state(&random) % stress.nr_lanes];
 
 		msleep_interruptible(POLL_MS);
 		if (recycle)
 			stress_lane_recycle(lane, prandom_u32_state(&random));
 	}
-	stress_contexts_stop();
-	return 0;
+	if (!err)
+		stress_contexts_stop();
+	stress_probes_stop();
+	return err;
 }
 
 static void show_counts(struct seq_file *m)
 {
 	enum context inner, outer;
+	u64 refusals = 0;
 
 	seq_printf(m, "operations %llu\n", all_operations());
-	for (inner = TASK; inner < NR_CONTEXTS; inner++)
+	for (inner = TASK; inner < NR_CONTEXTS; inner++) {
+		refusals += atomic64_read(&stress.refusals[inner]);
 		if (stress_context_exists(inner))
 			seq_printf(m, "operations_in_%s %lld\n", context_names[inner],
 				   atomic64_read(&stress.operations[inner]));
+	}
 	for (inner = TASK; inner < NR_CONTEXTS; inner++)
 		for (outer = TASK; outer < inner; outer++)
 			if (stress_can_interrupt(inner, outer))
 				seq_printf(m, "%s_interrupts_%s %lld\n", context_names[inner],
 					   context_names[outer],
 					   atomic64_read(&stress.interruptions[inner][outer]));
-	seq_printf(m, "refusals %lld\nbusy_failures %llu\nnmi_frees_after_refusal %lld\n",
-		   atomic64_read(&stress.refusals), stress.busy_failures,
-		   atomic64_read(&stress.nmi_frees_after_refusal));
+	seq_printf(m, "refusals %llu\nbusy_failures %llu\nnmi_frees_after_refusal %lld\n",
+		   refusals, stress.busy_failures, atomic64_read(&stress.nmi_frees_after_refusal));
+	seq_printf(m, "nmi_requests %lld\nnmi_refusals %lld\nkprobe_refusals %lld\n",
+		   atomic64_read(&stress.requests[NMI]), atomic64_read(&stress.refusals[NMI]),
+		   atomic64_read(&stress.refusals[KPROBE]));
+	seq_printf(m, "bad_calls %lld\nearly_lines %lld\nwaits %lld\nreclaims %lld\n",
+		   atomic64_read(&stress.bad_calls), atomic64_read(&stress.early_lines),
+		   atomic64_read(&stress.waits), atomic64_read(&stress.reclaims));
 	seq_printf(m, "audits %llu\narenas %llu\nresets %llu\nerrors %d\n", stress.audits,
 		   stress.arenas, stress.resets, atomic_read(&stress.errors));
 }
@@ -166,8 +201,10 @@ static int run_show(struct seq_file *m, void *unused)
 		mutex_lock(&run_mutex);
 		stress = (struct run){ .lanes = lanes };
 		err = open_lanes(list) ?: exercise();
-		for (i = 0; i < stress.nr_lanes; i++)
+		for (i = 0; i < stress.nr_lanes; i++) {
 			stress_lane_close(&lanes[i]);
+			vfree(lanes[i].memory);
+		}
 		show_counts(m);
 		mutex_unlock(&run_mutex);
 	}

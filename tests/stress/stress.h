@@ -16,8 +16,10 @@
 
 #define MAX_LANES	24
 #define LANE_SLOTS	512
+#define OWN_BYTES	(200 * SZ_1K)
 
-enum context { TASK, RAW_LOCK, SOFTIRQ, TIMER, IPI, NMI, NR_CONTEXTS };
+/* SWITCH is a probe on sched_switch, and KPROBE one on the locking inside a call of kalloc. */
+enum context { TASK, RAW_LOCK, SOFTIRQ, TIMER, IPI, SWITCH, NMI, KPROBE, NR_CONTEXTS };
 
 struct slot {
 	unsigned long claimed;
@@ -31,6 +33,7 @@ struct lane {
 	struct kalloc_arena *arena;	/* stays while any slot is claimed */
 	struct kalloc_config config;
 	char name[16];
+	void *memory;			/* the caller's own, for kalloc_arena_create_in() */
 	atomic_t bursts;
 	struct slot slots[LANE_SLOTS];
 };
@@ -39,7 +42,7 @@ struct lane {
 struct caller {
 	enum context context;
 	struct rnd_state random;
-	unsigned int operations, failures;	/* of the current burst */
+	unsigned int operations, requests, failures;	/* of the current burst */
 };
 
 struct run {
@@ -48,8 +51,12 @@ struct run {
 	atomic_t errors;
 	atomic64_t operations[NR_CONTEXTS];	/* blocks allocated, resized or freed */
 	atomic64_t interruptions[NR_CONTEXTS][NR_CONTEXTS];	/* [by whom][whose call] */
-	atomic64_t refusals;			/* calls that gave NULL */
+	atomic64_t requests[NR_CONTEXTS];	/* calls that may give NULL */
+	atomic64_t refusals[NR_CONTEXTS];	/* those that did */
 	atomic64_t nmi_frees_after_refusal;	/* in the same NMI and arena */
+	atomic64_t bad_calls;			/* pairs of calls that must be logged */
+	atomic64_t early_lines;			/* that were printed from inside such a call */
+	atomic64_t waits, reclaims;
 	u64 busy_failures, audits, arenas, resets;
 };
 
@@ -83,8 +90,14 @@ static inline void invite_faults(bool invite)
 void stress_burst(struct caller *caller);
 void stress_verify(struct lane *lane, const struct slot *slot);
 bool stress_in_call(enum context context, bool preempted);
+size_t stress_reclaim(struct kalloc_arena *arena, size_t bytes, void *lane);
+
+/* probes.c */
+int stress_probes_start(u64 seed);
+void stress_probes_stop(void);
 
 /* contexts.c */
+void stress_caller_init(struct caller *caller, enum context context, u64 seed);
 int stress_contexts_start(u64 seed);
 void stress_contexts_stop(void);
 bool stress_context_exists(enum context context);
