@@ -54,10 +54,13 @@ check "damaged: the map marks the chunk" grep -q '^chunk 0 .* damaged$' map
 refuses "damaged: classes gives no partial table" "needs cleaning" cat classes
 
 create a $((512 * K)) 0 slab no-cache
-puppet alloc 0 300 16
-equal "runs: classes" "16 300 0 210 2 8192;" "$(rows classes)"
-equal "runs: map" "4096 16 255 255 4096 16 45 255" \
-	"$(awk '$1 == "run" { print $3, $4, $5, $6 }' map | sort | xargs)"
+puppet alloc 0 3000 16
+read -r runs free_slots <<END
+$(awk '$1 == "run" && $3 == 4096 && $4 == 16 { runs++; free += $6 - $5 } END { print runs, free }' map)
+END
+holds "runs: a size in demand has them" "${runs:-0} > 0"
+equal "runs: classes and map agree" "16 3000 0 $free_slots $runs" "$(rows classes | cut -d' ' -f1-5)"
+agree runs
 
 create a $((4 * M)) 0
 puppet alloc 0 10 1000
@@ -88,4 +91,4 @@ equal "the map can be read from an offset" "$(tail -c +5001 /tmp/map)" \
 create a $((64 * K)) 0 slab track
 puppet alloc 0 5 100
 equal "no file shows an address" "" \
-	"$(grep -E '[0-9a-f]{12}' stats classes histogram map check owners policy limit fail)"
+	"$(grep -E '[0-9a-f]{12}' stats classes histogram locks map check owners policy limit fail)"

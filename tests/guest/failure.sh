@@ -57,7 +57,7 @@ equal "gfp: the events" 2 "$(grep -c 'cause=gfp$' $TRACING/trace)"
 puppet gfp 0 0 0 kernel
 create a $((2 * M)) 0 segregated
 puppet start 1 0 0 churn
-try nmi 1 5000
+try nmi 1 5000 77
 puppet stop
 holds "busy: counted apart" 'failures == 1 && busy_failures == 1'
 explains busy "77 bytes for on_nmi * the arena's lock is busy in NMI *"

@@ -15,6 +15,11 @@ for parameter in policy=slab policy=segregated policy=buddy flags=track; do
 	done
 	equal "with $parameter, init_on_free wipes blocks" " 0 0 0 0" "$left"
 	left=
+	for size in 24 200 3000 70000; do
+		left="$left $(measure left_after_alloc 5 $size)"
+	done
+	equal "and new blocks hold no old link or tag" " 0 0 0 0" "$left"
+	left=
 done
 
 load reserve=1M limit=32M

@@ -66,11 +66,21 @@ check "but the worker makes room for the next" eventually probe hold_atomic 1 $M
 
 # kfree() warns of a page that is no large kmalloc, and takes it off the slab counters.
 echo 'expect-warning: free_large_kmalloc' >/dev/kmsg
-for chunk in compound:16K:3 split:12K:0; do
-	kind=${chunk%%:*} size=${chunk#*:}
-	load reserve="${size%:*}" limit=0
-	probe hold 3 3000
-	equal "a stray kfree() meets a $kind chunk" "${chunk##*:}" "$(measure stray_kfree)"
-	check "its pages and blocks stay the arena's" probe release
-	equal "which is sound" ok "$(cat $DEFAULT/check)"
+for blocks in '1000 64' '3 3000' '5 20000'; do
+	count=${blocks% *}
+	load reserve=256K limit=0
+	probe hold "$blocks" && probe stray_kfree
+	check "after kfree() of $count blocks, they and their pages stay the arena's" probe release
+	equal "check reports it once" "damaged: see the kernel log|ok" \
+		"$(cat $DEFAULT/check)|$(cat $DEFAULT/check)"
+	equal "and counts each" "$count" "$(field bad_frees)"
 done
+
+# reported_by COMMAND...
+reported_by() {
+	load reserve=256K && probe hold 1000 1000 && probe stray_kfree && probe release &&
+		dmesg -c >/dev/null && "$@" && dmesg | grep 'kfree() was called 1000 times'
+}
+
+check "trim reports it" reported_by sh -c "echo 1 >$DEFAULT/trim"
+check "destroying the arena reports it" reported_by unload

@@ -30,12 +30,17 @@ static void *slots[SLOTS];
 static gfp_t gfp = GFP_KERNEL;
 static struct task_struct *threads[MAX_THREADS];
 static unsigned int nr_threads;
-static atomic_t nmi_wanted, nmi_failed;
+static atomic_t nmi_wanted;
+static size_t nmi_size;
 
 /* What the threads have got done, and the longest that "tick" was kept from a block. */
 static unsigned long rounds, worst_ns;
 module_param(rounds, ulong, 0644);
 module_param(worst_ns, ulong, 0644);
+
+/* The calls of the last "nmi" that failed. */
+static unsigned int nmi_refusals;
+module_param(nmi_refusals, uint, 0444);
 
 static int do_stop(const struct command *cmd)
 {
@@ -186,23 +191,42 @@ static int do_fill(const struct command *cmd)
 	return 0;
 }
 
+/* Give one of @count slots a new block, of up to @max bytes and mostly far fewer. */
+static void replace(void **blocks, unsigned int count, u32 max, struct rnd_state *random)
+{
+	u32 r = prandom_u32_state(random);
+	void **slot = &blocks[prandom_u32_state(random) % count];
+
+	kalloc_free(*slot);
+	*slot = kalloc(arena, 1 + (reciprocal_scale(r, max) >> (u8)r % 10), gfp);
+}
+
+/* FIRST COUNT MAX: replace the blocks in these slots, at random and 20 times over */
+static int do_renew(const struct command *cmd)
+{
+	struct rnd_state random;
+	unsigned int i;
+
+	prandom_seed_state(&random, get_random_u32());
+	for (i = 0; i < 20 * cmd->b; i++)
+		replace(&slots[cmd->a], cmd->b, cmd->c, &random);
+	return 0;
+}
+
 static void next_round(void)
 {
 	WRITE_ONCE(rounds, READ_ONCE(rounds) + 1);
 	cond_resched();
 }
 
-static int churn(void *unused)
+static int churn(void *max)
 {
 	void **blocks = kcalloc(CHURN_BLOCKS, sizeof(*blocks), GFP_KERNEL | __GFP_NOFAIL);
 	struct rnd_state random;
 
 	prandom_seed_state(&random, current->pid);
 	while (!kthread_should_stop()) {
-		u32 r = prandom_u32_state(&random);
-
-		kalloc_free(blocks[r % CHURN_BLOCKS]);
-		blocks[r % CHURN_BLOCKS] = kalloc(arena, 1 + (r >> 18 >> (r >> 8) % 10), gfp);
+		replace(blocks, CHURN_BLOCKS, (long)max ?: SZ_16K, &random);
 		next_round();
 	}
 	kalloc_free_bulk(CHURN_BLOCKS, blocks);
@@ -243,17 +267,27 @@ static int tick(void *unused)
 	return 0;
 }
 
-/* CPU 0 0 NAME: start a thread, which runs until "stop" */
+/* A real-time user who never sleeps, and keeps all the blocks that it gets. */
+static int hog(void *size)
+{
+	sched_set_fifo(current);
+	while (!kthread_should_stop())
+		if (kalloc(arena, (long)size, GFP_ATOMIC | __GFP_NOWARN))
+			WRITE_ONCE(rounds, READ_ONCE(rounds) + 1);
+	return 0;
+}
+
+/* CPU 0 SIZE NAME: start a thread, which runs until "stop" */
 static int do_start(const struct command *cmd)
 {
-	static const char *const names[] = { "churn", "flicker", "tick" };
-	static const threadfn_t functions[] = { churn, flicker, tick };
+	static const char *const names[] = { "churn", "flicker", "tick", "hog" };
+	static const threadfn_t functions[] = { churn, flicker, tick, hog };
 	int i = match_string(names, ARRAY_SIZE(names), cmd->word);
 	struct task_struct *thread;
 
 	if (i < 0 || nr_threads == MAX_THREADS || cmd->a >= nr_cpu_ids)
 		return -EINVAL;
-	thread = kthread_create(functions[i], NULL, "%s", names[i]);
+	thread = kthread_create(functions[i], (void *)cmd->c, "%s", names[i]);
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
 	kthread_bind(thread, cmd->a);
@@ -268,23 +302,24 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 
 	if (!atomic_read(&nmi_wanted))
 		return NMI_DONE;
-	block = kalloc(arena, 77, GFP_ATOMIC);
-	atomic_set(&nmi_failed, !block);
+	block = kalloc(arena, nmi_size, GFP_ATOMIC);
+	nmi_refusals += !block;
 	kalloc_free(block);
 	atomic_set_release(&nmi_wanted, 0);
 	return NMI_HANDLED;
 }
 
-/* CPU COUNT: allocate 77 bytes in NMI on that CPU, until a call fails */
+/* CPU COUNT SIZE [all]: allocate and free in NMI on that CPU. Without "all", a failure ends it. */
 static int do_nmi(const struct command *cmd)
 {
 	int err = register_nmi_handler(NMI_LOCAL, on_nmi, 0, KBUILD_MODNAME), i;
 
 	if (err)
 		return err;
-	atomic_set(&nmi_failed, 0);
-	for (i = 0; i < cmd->b && !atomic_read(&nmi_failed); i++) {
-		atomic_set(&nmi_wanted, 1);
+	nmi_size = cmd->c;
+	nmi_refusals = 0;
+	for (i = 0; i < cmd->b && (*cmd->word || !nmi_refusals); i++) {
+		atomic_set_release(&nmi_wanted, 1);
 		preempt_disable();
 		apic->send_IPI_mask(cpumask_of(cmd->a), NMI_VECTOR);
 		preempt_enable();
@@ -293,7 +328,7 @@ static int do_nmi(const struct command *cmd)
 		while (atomic_read_acquire(&nmi_wanted));
 	}
 	unregister_nmi_handler(NMI_LOCAL, KBUILD_MODNAME);
-	return atomic_read(&nmi_failed) ? -ENOMEM : 0;
+	return nmi_refusals ? -ENOMEM : 0;
 }
 
 #define COMMAND(verb) { #verb, do_##verb }
@@ -305,7 +340,7 @@ static const struct {
 	COMMAND(create), COMMAND(destroy), COMMAND(reset), COMMAND(gfp), COMMAND(alloc),
 	COMMAND(realloc), COMMAND(bulk), COMMAND(kmalloc), COMMAND(kfree), COMMAND(free),
 	COMMAND(free_bulk), COMMAND(aligned), COMMAND(poke), COMMAND(fill), COMMAND(start),
-	COMMAND(stop), COMMAND(nmi),
+	COMMAND(stop), COMMAND(nmi), COMMAND(renew),
 };
 
 static int run_command(const char *line, const struct kernel_param *param)

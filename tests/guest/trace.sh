@@ -27,20 +27,22 @@ load
 echo mono >$TRACING/trace_clock
 echo 0 >$TRACING/options/hash-ptr
 create a $((4 * M)) 0
+# With a block in the cache for each size, realloc moves.
 puppet alloc 0 1 60
-puppet free 0 1
+puppet alloc 1 1 2048
+puppet free 0 2
 echo 1 >$TRACING/events/kalloc/enable
 shows "nothing is traced until it is asked for" ''
 
 puppet alloc 0 1 60
 puppet realloc 0 1 64
-puppet realloc 0 1 3000
+puppet realloc 0 1 2048
 puppet realloc 0 1 0
 shows "alloc from a warm cache, and realloc in place, moving and to 0" \
 	'alloc: arena=a call_site=do_alloc ptr=1 size=60
 realloc: arena=a call_site=do_realloc old=1 ptr=1 size=64
-realloc: arena=a call_site=do_realloc old=1 ptr=2 size=3000
-free: arena=a call_site=do_realloc ptr=2 size=3064'
+realloc: arena=a call_site=do_realloc old=1 ptr=2 size=2048
+free: arena=a call_site=do_realloc ptr=2 size=2048'
 
 puppet bulk 0 2 24
 puppet free 0 1
@@ -75,4 +77,26 @@ puppet alloc 1 1 101
 shows "a filter on the fields" 'alloc: arena=b call_site=do_alloc ptr=1 size=101'
 
 echo 0 >$TRACING/events/kalloc/enable
+
+# alone EVENT COMMAND...: each command makes 100 of them.
+alone() {
+	local event="$1" command
+	shift
+
+	echo 1 >"$TRACING/events/kalloc/kalloc_$event/enable"
+	for command; do
+		puppet "$command"
+	done
+	echo 0 >$TRACING/events/kalloc/enable
+	equal "kalloc_$event alone misses no call" $((100 * $#)) "$(grep -c kalloc_ $TRACING/trace)"
+	: >$TRACING/trace
+}
+
+echo 0 >$TRACING/events/kalloc/kalloc_alloc/filter
+create a $((16 * M)) 0
+puppet alloc 0 200 100
+puppet free 0 200
+alone alloc 'alloc 0 100 40' 'bulk 100 100 100'
+alone realloc 'realloc 0 100 39' 'realloc 0 100 100' 'realloc 0 100 20000' 'realloc 0 100 8'
+alone free 'free 0 100' 'free_bulk 100 100'
 echo 1 >$TRACING/options/hash-ptr

@@ -54,6 +54,8 @@ holds() {
 
 # Sets $log to kalloc's log lines since the last call, less offsets and pointers.
 read_log() {
+	# Reading the stats waits for the worker that prints the lines.
+	read -r _ <$ARENAS/default/stats
 	log=$(dmesg -c | sed -nE 's/\+0x[0-9a-f]+\/0x[0-9a-f]+//g; s/ at (0[0-9a-f]{15}|\(_+ptrval_+\))/ at P/
 		/taint/d; s/^[^]]*\] kalloc: //p')
 }
