@@ -196,7 +196,8 @@ static void realloc_keeps_or_gains_alignment(struct kunit *test, struct kalloc_a
 	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, 8, SZ_4M, KT_MAY_BLOCK));
 	KUNIT_EXPECT_NULL(test, kalloc_realloc_aligned(arena, p, SZ_1M, 64, KT_MAY_BLOCK));
 	KUNIT_EXPECT_TRUE(test, kt_holds(p, had, 0));
-	KUNIT_EXPECT_PTR_EQ(test, kalloc_realloc_aligned(arena, p, 0, 64, GFP_KERNEL), ZERO_SIZE_PTR);
+	p = kalloc_realloc_aligned(arena, p, 0, 64, GFP_KERNEL);
+	KUNIT_EXPECT_PTR_EQ(test, p, ZERO_SIZE_PTR);
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, live_blocks), ARRAY_SIZE(steps));
 }
 

@@ -148,8 +148,8 @@ static void free_write_and_free(struct churn *churn)
 	KUNIT_ASSERT_EQ(churn->test, kalloc_usable_size(victim.p), 0);
 	if (below(churn, 4))
 		kalloc_free(victim.p);
-	else
-		KUNIT_ASSERT_NULL(churn->test, kalloc_realloc(churn->arena, victim.p, 8, KT_ATOMIC));
+	else if (kalloc_realloc(churn->arena, victim.p, 8, KT_ATOMIC))
+		KUNIT_FAIL_AND_ABORT(churn->test, "a freed block was resized");
 	KUNIT_ASSERT_GT(churn->test, kt_stat(churn->arena, bad_frees), bad_frees);
 }
 

@@ -18,7 +18,8 @@ u32 kalloc_largest_free(struct kalloc_arena *arena, unsigned int nr_heaps)
 
 	preempt_disable();
 	for (i = 0; i < min_t(unsigned int, nr_heaps, pool->nr_heaps); i++)
-		size = max(size, data_race(pool->ops->largest_free(pool->heaps[i]))); /* see above */
+		/* An estimate will do, as above. */
+		size = max(size, data_race(pool->ops->largest_free(pool->heaps[i])));
 	preempt_enable();
 	return min_t(u32, size - min(size, arena->guard_bytes), KALLOC_MAX_SIZE);
 }

@@ -23,7 +23,7 @@ calls_to_cpu_1() {
 }
 
 for reserve in $M $((16 * K)); do
-	create a $reserve $M
+	create a "$reserve" $M
 	taskset -p 2 $$ >/dev/null
 	puppet alloc 0 1000 200
 	puppet free 0 1000 2
