@@ -196,18 +196,23 @@ static void restore(const struct relic *relic, u8 *start, u8 *end)
 		memcpy(start, relic->bytes, min_t(size_t, relic->size, end - start));
 }
 
-static void copy_into_live(void)
+static void restore_live(const struct relic *relic, unsigned int i)
 {
-	const struct relic *relic = &relics[pick(MAX_RELICS)];
-	unsigned int i = pick(2) ? model_position(relic->from) : pick(model.nr_live ?: 1);
 	const struct block *block = &model.live[i];
 
-	if (i >= model.nr_live || !relic->size)
-		return;
 	note("old contents of %p into the live %p\n", relic->from, block->p);
 	restore(relic, block->p, block->p + block->size);
 	if (!model_adopt(i))
 		memcpy(block->p, block->contents, block->size);
+}
+
+static void copy_into_live(void)
+{
+	const struct relic *relic = &relics[pick(MAX_RELICS)];
+	unsigned int i = pick(2) ? model_position(relic->from) : pick(model.nr_live ?: 1);
+
+	if (i < model.nr_live && relic->size)
+		restore_live(relic, i);
 }
 
 static void toggle_adoption(void)
@@ -267,6 +272,43 @@ static void scribble_and_reuse(void)
 	size = model.freed[pick(model.nr_freed)].size;
 	model_alloc(size, 1, GFP_ATOMIC);
 	model_alloc(size, 1, GFP_ATOMIC);
+}
+
+/*
+ * Links that were right once are the hardest to doubt. Free some blocks that do not touch,
+ * have them again, free some of those, and then put back what all of them held.
+ */
+static void turn_back_time(void)
+{
+	size_t size = 1 + pick(pick(2) ? SZ_1K : SZ_16K);
+	unsigned int n = 2 + pick(3), i, at;
+
+	for (i = 0; i < 2 * n; i++)
+		model_alloc(size, 1, GFP_KERNEL);
+	for (i = 0, at = 0; i < n && at < model.nr_live; at++)
+		if (model.live[at].size == size)
+			relics[i++].from = model_free(at).p;
+	for (n = i, i = 0; i < n; i++) {
+		relics[i].size = is_held(relics[i].from, size) ? min_t(size_t, size, RELIC_BYTES) : 0;
+		memcpy(relics[i].bytes, relics[i].from, relics[i].size);
+	}
+	for (i = 0; i < n; i++)
+		model_alloc(size, 1, GFP_ATOMIC);
+
+	for (i = 0; i < n; i++) {
+		at = model_position(relics[i].from);
+		if (at == model.nr_live || model.live[at].p != relics[i].from ||
+		    model.live[at].size < relics[i].size)
+			continue;
+		if (pick(2)) {
+			restore_live(&relics[i], at);
+			continue;
+		}
+		model_free(at);
+		note("BUG: old contents into the freed %p\n", relics[i].from);
+		restore(&relics[i], relics[i].from, relics[i].from + relics[i].size);
+		model.harm = max_t(int, model.harm, SCRIBBLED);
+	}
 }
 
 /* Writes to tags. */
@@ -330,7 +372,7 @@ static void write_after_free(void)
 {
 	static void (*const bugs[])(void) = {
 		scribble, scribble_and_reuse, free_twice, keep_relic, copy_into_live,
-		pass_bad_pointer,
+		turn_back_time, pass_bad_pointer,
 	};
 
 	pick_from(bugs)();
