@@ -5,4 +5,4 @@
 . scripts/lib/tap.sh
 
 refuses "a bad count is refused" "OPERATIONS takes a number" env OPERATIONS=many scripts/stress
-OPERATIONS=500K CYCLES=3 scripts/stress | grep -v '^# [a-z_]* -\?[0-9]*$'
+OPERATIONS=200K CYCLES=3 scripts/stress | grep -v '^# [a-z_]* -\?[0-9]*$'

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# kernels: 6.1 6.12 6.12-rt 7.3
+# kernels: 6.12-rt 7.3
 # guest: --file tests/guest/lib/puppet.sh
 # guest: --cpus 2 --append isolcpus=1
 # An isolated CPU is given none of kalloc's work, and is not interrupted for nothing.

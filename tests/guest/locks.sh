@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
+# kernels: 6.12 7.3 local
 # guest: --file tests/guest/lib/puppet.sh
 # No lock that all CPUs share lies on the steady path of blocks up to 8 KiB.
 

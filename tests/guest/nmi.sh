@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
+# kernels: 6.12 7.3 local
 # guest: --file tests/guest/lib/puppet.sh
 # In NMI, an arena with room refuses at most 1 call in 1,000, however busy the CPU is with it.
 

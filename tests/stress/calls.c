@@ -240,4 +240,6 @@ void stress_burst(struct caller *caller)
 	atomic64_add(caller->operations, &stress.operations[caller->context]);
 	atomic64_add(caller->requests, &stress.requests[caller->context]);
 	atomic64_add(caller->failures, &stress.refusals[caller->context]);
+	if (caller->context == NMI && stress_in_call(KPROBE, false))
+		atomic64_add(caller->failures, &stress.nmi_refusals_over_kprobe);
 }

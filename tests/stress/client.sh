@@ -65,8 +65,10 @@ inject() {
 # nmi_share: of the last run's calls in NMI, those that were refused.
 nmi_share() {
 	awk '{ count[$1] = $2 } END {
-		printf "%d of %d calls in NMI were refused (%.3f%%)\n", count["nmi_refusals"],
-			count["nmi_requests"], 100 * count["nmi_refusals"] / count["nmi_requests"] }' /tmp/counts
+		printf "%d of %d calls in NMI were refused (%.3f%%), %d of them on top of a kprobe\n",
+			count["nmi_refusals"], count["nmi_requests"],
+			100 * count["nmi_refusals"] / count["nmi_requests"], count["nmi_refusals_over_kprobe"]
+	}' /tmp/counts
 }
 
 # stress_run [PARAMETER...]: one run of kalloc_stress, with its counts left in /tmp/counts.

@@ -15,7 +15,7 @@ ARENAS=$ARENAS+slab::reclaim+slab::in+buddy+simple-segregated+bump
 HEAPS='implicit-first implicit-next implicit-best explicit-lifo explicit-address explicit-best
 	segregated-pow2 segregated'
 # What the rest of the kernel moves the count of unexplained pages by.
-NOISE=24
+NOISE=8
 
 # pick WORD...: sets PICKED.
 pick() {
@@ -110,6 +110,8 @@ disturb() {
 # Pages that are neither free nor on any of the kernel's own accounts; the median of five.
 # Loading modules splits the kernel's direct map, at a page table for each 2M and each 1G.
 unexplained_pages() {
+	# The first pass of the shrinkers frees some that the boot left behind.
+	shrinker
 	for _ in 1 2 3 4 5; do
 		usleep 100000
 		awk 'BEGIN { printf "1" >"/proc/sys/vm/stat_refresh"; close("/proc/sys/vm/stat_refresh") }
@@ -152,7 +154,7 @@ check "$1 operations: blocks stay intact and every free arrives" \
 touch /tmp/stop
 wait
 sed 's/^/# /' /tmp/counts
-echo "# $(nmi_share), for want of room too"
+echo "# in arenas that are often full, $(nmi_share)"
 for action in hotplug shrinker trim limit min_free track policy faults reader; do
 	echo "$action $(grep -c $action /tmp/done)"
 done | tee /tmp/actions | sed 's/^/# /'

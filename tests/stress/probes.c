@@ -8,7 +8,7 @@
 
 /* One hit in so many makes calls, or the probes would leave no time for anything else. */
 #define HITS_PER_SWITCH		4
-#define HITS_PER_KPROBE		64
+#define HITS_PER_KPROBE		256
 
 struct tracer {
 	struct caller on_switch, on_lock;

@@ -183,6 +183,8 @@ static void show_counts(struct seq_file *m)
 	seq_printf(m, "nmi_requests %lld\nnmi_refusals %lld\nkprobe_refusals %lld\n",
 		   atomic64_read(&stress.requests[NMI]), atomic64_read(&stress.refusals[NMI]),
 		   atomic64_read(&stress.refusals[KPROBE]));
+	seq_printf(m, "nmi_refusals_over_kprobe %lld\n",
+		   atomic64_read(&stress.nmi_refusals_over_kprobe));
 	seq_printf(m, "bad_calls %lld\nearly_lines %lld\nwaits %lld\nreclaims %lld\n",
 		   atomic64_read(&stress.bad_calls), atomic64_read(&stress.early_lines),
 		   atomic64_read(&stress.waits), atomic64_read(&stress.reclaims));

@@ -53,6 +53,7 @@ struct run {
 	atomic64_t interruptions[NR_CONTEXTS][NR_CONTEXTS];	/* [by whom][whose call] */
 	atomic64_t requests[NR_CONTEXTS];	/* calls that may give NULL */
 	atomic64_t refusals[NR_CONTEXTS];	/* those that did */
+	atomic64_t nmi_refusals_over_kprobe;	/* with two calls interrupted */
 	atomic64_t nmi_frees_after_refusal;	/* in the same NMI and arena */
 	atomic64_t bad_calls;			/* pairs of calls that must be logged */
 	atomic64_t early_lines;			/* that were printed from inside such a call */
