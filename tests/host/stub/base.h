@@ -71,6 +71,7 @@ typedef u64 dma_addr_t;
 #define BIT_ULL(n)		(1ULL << (n))
 #define GENMASK(h, l)		((~0UL << (l)) & (~0UL >> (63 - (h))))
 #define BITS_PER_LONG		64
+#define REPEAT_BYTE(x)		(~0UL / 0xff * (x))
 #define BITS_TO_LONGS(n)	DIV_ROUND_UP(n, BITS_PER_LONG)
 #define DECLARE_BITMAP(name, n)	unsigned long name[BITS_TO_LONGS(n)]
 #define round_down(x, a)	((x) & ~((typeof(x))(a) - 1))
@@ -142,6 +143,7 @@ static inline u32 jhash_3words(u32 a, u32 b, u32 c, u32 key)
 
 u64 get_random_u64(void);
 #define get_random_u32()	((u32)get_random_u64())
+#define get_random_long		get_random_u64
 
 #define ERR_PTR(err)		((void *)(long)(err))
 #define PTR_ERR(p)		((long)(p))

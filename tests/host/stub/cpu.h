@@ -118,6 +118,8 @@ extern char __start_host_percpu[], __stop_host_percpu[];
 #define for_each_possible_cpu(cpu)	for (cpu = 0; cpu < host_nr_cpus; cpu++)
 #define for_each_online_cpu(cpu)	for_each_possible_cpu(cpu) if (cpu_online(cpu))
 
+#define alloc_percpu(type)		((type *)__alloc_percpu(sizeof(type), __alignof__(type)))
+
 void *__alloc_percpu(size_t size, size_t align);
 void free_percpu(void *p);
 int smp_call_function_single(int cpu, void (*fn)(void *), void *arg, int wait);
