@@ -8,7 +8,8 @@ obj-$(CONFIG_KALLOC_KUNIT_TEST) += kunit/
 endif
 
 # The layers, from the top. Each includes only those after it.
-api := alloc arena device events failure free grow meminfo names pending realloc stats trim worker
+api := alloc arena device events extent failure free grow mapping meminfo names \
+       pending realloc stats trim virtual worker
 api += evict savings stock wait
 debug := debugfs debugfs-map debugfs-tables guard owners size stacks
 textbook := buddy bump common explicit implicit place segregated simple tagged upkeep

@@ -38,11 +38,15 @@ static inline struct shrinker *kalloc_shrinker_add(kalloc_shrink_t count, kalloc
 #endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+#define reclaimed_pages(state)	((state)->reclaimed_slab)
+
 static inline void mm_account_reclaimed_pages(unsigned long pages)
 {
 	if (current->reclaim_state)
-		current->reclaim_state->reclaimed_slab += pages;
+		reclaimed_pages(current->reclaim_state) += pages;
 }
+#else
+#define reclaimed_pages(state)	((state)->reclaimed)
 #endif
 
 /* Its workers keep off isolated CPUs, and do not wait behind a busy real-time task. */
@@ -53,6 +57,12 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #endif
 
 /* For the samples and the tests. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#define kvrealloc_from(p, old, size, gfp)	((void)(old), kvrealloc(p, size, gfp))
+#else
+#define kvrealloc_from				kvrealloc
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
 #define hrtimer_setup(timer, callback, clock, mode)	\
 	do {						\

@@ -9,6 +9,7 @@
 #include "free.h"
 #include "grow.h"
 #include "savings.h"
+#include "virtual.h"
 #include "worker.h"
 
 void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
@@ -57,8 +58,10 @@ EXPORT_SYMBOL_GPL(kalloc_bulk);
 
 size_t kalloc_size_roundup(struct kalloc_arena *arena, size_t size)
 {
-	if (!size || size > KALLOC_MAX_SIZE)
+	if (!size || size > largest_block(arena, 1))
 		return size;
+	if (size > KALLOC_MAX_SIZE)
+		return PAGE_ALIGN(size + arena->guard_bytes) - arena->guard_bytes;
 	return min_t(size_t, arena_round(arena, size) - arena->guard_bytes, KALLOC_MAX_SIZE);
 }
 EXPORT_SYMBOL_GPL(kalloc_size_roundup);
@@ -171,8 +174,11 @@ struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 {
 	struct kalloc_grant grant = kalloc_take(req);
 
-	if (unlikely(!grant.p))
+	if (unlikely(!grant.p)) {
 		grant = kalloc_try_harder(req);
+		if (!grant.p)
+			kalloc_unpark_soon(req->arena);
+	}
 	kalloc_plan_ahead(req, grant.p);
 	return grant;
 }
@@ -190,7 +196,7 @@ static __always_inline void *deliver(const struct kalloc_request *req, struct ka
 /* Make a new block the caller's. */
 void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block)
 {
-	return deliver(req, block);
+	return req->maps ? kalloc_virtual_deliver(req) : deliver(req, block);
 }
 
 noinline void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
@@ -203,6 +209,8 @@ noinline void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size
 		return ZERO_SIZE_PTR;
 	if (!admit(arena, size, align, gfp, caller))
 		return NULL;
+	if (may_map(arena, size, align))
+		return kalloc_virtual_alloc(arena, size, align, gfp, caller);
 	req = make_request(arena, size, align, gfp, caller);
 	block = kalloc_find_block(&req);
 	return likely(block.p) ? deliver(&req, block) : NULL;

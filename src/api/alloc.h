@@ -23,6 +23,9 @@
  * @call: the caller, and the effort that is left
  * @old: a block that may be resized instead, or NULL
  * @resized: the result is @old, in place or moved down
+ * @maps: it is for a mapping, and no block of a heap can serve it
+ * @mapping: that mapping
+ * @part_of: the request for a mapping that this one gathers pages for, or NULL
  */
 struct kalloc_request {
 	struct kalloc_arena *arena;
@@ -31,7 +34,9 @@ struct kalloc_request {
 	gfp_t gfp;
 	struct kalloc_call call;
 	void *old;
-	bool resized;
+	bool resized, maps;
+	struct kalloc_mapping *mapping;
+	const struct kalloc_request *part_of;
 };
 
 void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
@@ -39,6 +44,7 @@ void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align,
 struct kalloc_grant kalloc_take(struct kalloc_request *req);
 struct kalloc_grant kalloc_take_larger(struct kalloc_request *req);
 struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p);
+struct kalloc_grant kalloc_shrink(struct kalloc_request *req, struct kalloc_grant block);
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req);
 void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block);
 
@@ -68,6 +74,8 @@ static __always_inline struct kalloc_request make_request(struct kalloc_arena *a
 	if (align > arena->pool.align && is_slab(&arena->pool))
 		size = slab_pad(size + arena->guard_bytes, align) - arena->guard_bytes;
 	req.size = arena_round(arena, size);
+	if (takes_whole_pages(arena, req.size))
+		req.align = max_t(u32, req.align, PAGE_SIZE);
 	return req;
 }
 

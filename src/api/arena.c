@@ -71,7 +71,15 @@ static const char *mix_fault(const struct kalloc_config *config, const struct ka
 	    config->flags & (KALLOC_BIND_NODE | KALLOC_VIRTUAL | KALLOC_ACCOUNT))
 		return "bind-node, virtual and account need pages from the page allocator";
 	if (supply->source == &kalloc_dma_source && policy->ops != &kalloc_slab_ops)
-		return "the policy uses atomics on its blocks, which coherent memory may not allow";
+		return "coherent memory may not allow atomics, and only the slab policy needs none";
+	if (!(config->flags & KALLOC_VIRTUAL))
+		return NULL;
+	if (config->flags & KALLOC_DMA)
+		return "a virtual block is not physically contiguous, so it is not safe for dma";
+	if (policy->ops != &kalloc_slab_ops)
+		return "virtual needs blocks of whole pages, which only the slab policy has";
+	if (config->align > PAGE_SIZE)
+		return "a virtual block is aligned to no more than a page";
 	return NULL;
 }
 
@@ -128,6 +136,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *po
 	kalloc_supply_init(&arena->supply,
 			   config->flags & KALLOC_BIND_NODE ? config->node : NUMA_NO_NODE,
 			   config->flags & KALLOC_ACCOUNT);
+	kalloc_mappings_init(arena);
 	kalloc_meminfo_init(arena);
 	kalloc_ratelimit_init(&arena->failure_limit);
 	kalloc_waiters_init(&arena->waiters);
@@ -170,6 +179,7 @@ static void drop_chunks(struct kalloc_arena *arena, bool keeps_reserve)
 /* A stray free may be looking at the arena through the page map, hence RCU. */
 static void arena_free(struct kalloc_arena *arena)
 {
+	kalloc_mappings_forget(arena);
 	kalloc_worker_exit(arena);
 	kalloc_meminfo_exit(arena);
 	drop_chunks(arena, false);
@@ -280,7 +290,7 @@ struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kal
 	kalloc_stock_up(arena);
 	arena->view = (struct kalloc_view){
 		arena, &arena->pool, &arena->caches, &arena->faults, &arena->min_free,
-		kalloc_stock_up
+		kalloc_stock_up, kalloc_mappings_survey
 	};
 	kalloc_debugfs_add(&arena->view);
 	return arena;
@@ -288,7 +298,9 @@ struct kalloc_arena *kalloc_arena_create_from(const char *name, const struct kal
 
 struct kalloc_arena *kalloc_arena_create(const char *name, const struct kalloc_config *config)
 {
-	return kalloc_arena_create_from(name, config, &(struct kalloc_supply){ &kalloc_page_source });
+	struct kalloc_supply supply = { &kalloc_page_source };
+
+	return kalloc_arena_create_from(name, config, &supply);
 }
 EXPORT_SYMBOL_GPL(kalloc_arena_create);
 
@@ -398,6 +410,7 @@ void kalloc_arena_reset(struct kalloc_arena *arena)
 	might_sleep();
 	kalloc_waiters_halt(arena);
 	wind_up(arena);
+	kalloc_mappings_forget(arena);
 	irq_work_sync(&pool->kick);
 	mutex_lock(&pool->mutex);
 	arena->put_off = NULL;

@@ -10,6 +10,7 @@
 #include "../debug/debugfs.h"
 #include "../debug/guard.h"
 #include "../pages/supply.h"
+#include "mapping.h"
 #include "meminfo.h"
 #include "waiters.h"
 
@@ -22,13 +23,14 @@
  * @dying: the worker is not to be woken any more
  * @reserve: the bytes that it always holds
  * @reserve_held: the bytes in the reserve's chunks, which is less only during a trade
- * @smallest_reserve_chunk: lets a trade know when it is hopeless
+ * @may_trade: the reserve has had a makeshift chunk
  * @min_free: as in &struct kalloc_config
  * @reclaim: likewise
  * @data: likewise
  * @caches: the per-CPU caches
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
+ * @mappings: its blocks that are contiguous only virtually
  * @meminfo: what the kernel has been told could go back
  * @waiters: the callers that wait for room
  * @put_off: the last free that found its heap's lock busy
@@ -53,13 +55,15 @@ struct kalloc_arena {
 	struct kalloc_guard *guard;
 	u32 guard_bytes;
 	bool used_rcu, dying;
-	size_t reserve, reserve_held, smallest_reserve_chunk;
+	size_t reserve, reserve_held;
+	bool may_trade;
 	size_t min_free;
 	size_t (*reclaim)(struct kalloc_arena *arena, size_t bytes, void *data);
 	void *data;
 	struct kalloc_caches caches;
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
+	struct kalloc_mappings mappings;
 	struct kalloc_meminfo meminfo;
 	struct kalloc_waiters waiters;
 
@@ -89,12 +93,40 @@ static inline struct kalloc_arena *arena_of(struct kalloc_pool *pool)
 	return container_of(pool, struct kalloc_arena, pool);
 }
 
+/* Whether a request may be served by a mapping, which is aligned only to a page. */
+static __always_inline bool may_map(const struct kalloc_arena *arena, size_t size, size_t align)
+{
+	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && align <= PAGE_SIZE &&
+	       size > PAGE_SIZE - arena->guard_bytes;
+}
+
+/* A virtual arena's larger blocks are whole pages, so that realloc can map them and not copy. */
+static __always_inline bool takes_whole_pages(const struct kalloc_arena *arena, size_t size)
+{
+	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && size >= 4 * PAGE_SIZE;
+}
+
+/* No request above this can ever be served. */
+static inline size_t largest_block(const struct kalloc_arena *arena, size_t align)
+{
+	size_t pages = min_t(size_t, READ_ONCE(arena->pool.chunks.limit) >> PAGE_SHIFT,
+			     totalram_pages());
+
+	/* A guard counts a block's bytes in 32 bits. */
+	if (arena->guard)
+		pages = min_t(size_t, pages, INT_MAX >> PAGE_SHIFT);
+	return may_map(arena, SIZE_MAX, align) ? max(pages << PAGE_SHIFT, KALLOC_MAX_SIZE) :
+						 KALLOC_MAX_SIZE;
+}
+
 /* The usable size to ask the pool for. @size is 1 to KALLOC_MAX_SIZE. */
 static __always_inline u32 arena_round(const struct kalloc_arena *arena, u32 size)
 {
 	const struct kalloc_pool *pool = &arena->pool;
 
 	size += arena->guard_bytes;
+	if (takes_whole_pages(arena, size))
+		return PAGE_ALIGN(size);
 	return is_slab(pool) ? slab_round(pool, size) : pool->ops->round(pool, size);
 }
 

@@ -43,12 +43,10 @@ dma_addr_t kalloc_dma_addr(const void *p)
 {
 	dma_addr_t bus = DMA_MAPPING_ERROR;
 	struct kalloc_chunk *chunk;
-	struct kalloc_pool *pool;
 
 	preempt_disable();
 	chunk = READ_ONCE(pagemap_frame(p)->chunk);
-	pool = likely(chunk) ? READ_ONCE(chunk->pool) : NULL;
-	if (likely(pool && arena_of(pool)->supply.source == &kalloc_dma_source))
+	if (likely(chunk && chunk->is_dma))
 		bus = chunk->bus + (p - chunk->base);
 	preempt_enable();
 	return bus;

@@ -22,7 +22,8 @@ static size_t spare_bytes(struct kalloc_arena *arena)
 
 	if (!supply_has_pages(&arena->supply))
 		return 0;
-	return min(kalloc_spare_estimate(arena) + kalloc_caches_may_hold(&arena->caches),
+	return min(kalloc_spare_estimate(arena) + kalloc_caches_may_hold(&arena->caches) +
+		   mappings_freed_bytes(&arena->mappings),
 		   held - min(held, keep));
 }
 
@@ -94,8 +95,9 @@ static int name_largest(struct notifier_block *unused, unsigned long action, voi
 	}
 	pr_warn("out of memory, with %zu KiB in arenas\n", total);
 	for (i = 0; i < ARENAS_NAMED && largest[i]; i++)
-		pr_warn("arena %s holds %zu KiB, of which %zu KiB are free\n", largest[i]->pool.name,
-			held_kib(largest[i]), pool_free_estimate(&largest[i]->pool) / SZ_1K);
+		pr_warn("arena %s holds %zu KiB, of which %zu KiB are free\n",
+			largest[i]->pool.name, held_kib(largest[i]),
+			pool_free_estimate(&largest[i]->pool) / SZ_1K);
 	rcu_read_unlock();
 	return NOTIFY_DONE;
 }

@@ -12,6 +12,7 @@
 #include "savings.h"
 #include "sums.h"
 #include "trim.h"
+#include "virtual.h"
 #include "worker.h"
 
 /* A log line looks at this many heaps, so that it too takes bounded time. */
@@ -26,7 +27,9 @@
 /* The longest that a call other than kalloc_wait() sleeps while frees are saved for a waiter. */
 #define SAVINGS_TIMEOUT	(5 * HZ)
 
-enum cause { LIMIT, FRAGMENTATION, RESERVE, PAGES, WAITER, BUSY, SIZE, ALIGNMENT, GFP, INJECTED };
+enum cause {
+	LIMIT, FRAGMENTATION, RESERVE, MAPPING, PAGES, WAITER, BUSY, SIZE, ALIGNMENT, GFP, INJECTED
+};
 
 static const struct {
 	const char *word, *text;
@@ -34,6 +37,7 @@ static const struct {
 	[LIMIT] = { "limit", "the arena is at its limit" },
 	[FRAGMENTATION] = { "fragmentation", "fragmentation, and the limit allows no new chunk" },
 	[RESERVE] = { "reserve", "the reserve is empty and the call cannot sleep" },
+	[MAPPING] = { "mapping", "the block has to be mapped and the call cannot sleep" },
 	[PAGES] = { "pages", "the page allocator has no chunk to give" },
 	[WAITER] = { "waiter", "a caller of kalloc_wait() comes first" },
 	[BUSY] = { "busy", "the arena's lock is busy in NMI" },
@@ -110,7 +114,7 @@ bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t g
 
 	if (gfp & GFP_REFUSED)
 		cause = GFP;
-	else if (size > KALLOC_MAX_SIZE)
+	else if (size > largest_block(arena, align))
 		cause = SIZE;
 	else if (!align_is_valid(align))
 		cause = ALIGNMENT;
@@ -146,7 +150,7 @@ static struct kalloc_grant try_without_sleeping(struct kalloc_request *req)
 struct kalloc_grant kalloc_take_afresh(struct kalloc_request *req)
 {
 	req->call.effort = CALL_EFFORT;
-	return kalloc_take(req);
+	return req->maps ? NO_GRANT : kalloc_take(req);
 }
 
 static size_t need_of(const struct kalloc_request *req)
@@ -165,6 +169,8 @@ bool kalloc_could_serve(const struct kalloc_request *req)
 	const struct kalloc_arena *arena = req->arena;
 	size_t most = max(READ_ONCE(arena->pool.chunks.limit), READ_ONCE(arena->pool.chunks.held));
 
+	if (req->maps)
+		return req->asked + arena->guard_bytes <= most;
 	return need_of(req) <= min_t(size_t, max(arena->reserve, most - arena->reserve), CHUNK_MAX);
 }
 
@@ -190,6 +196,8 @@ struct kalloc_grant kalloc_search(struct kalloc_request *req, int *err)
 	struct kalloc_pool *pool = &arena->pool;
 	struct kalloc_grant grant = NO_GRANT;
 
+	if (req->maps)
+		return kalloc_virtual_search(req, err);
 	/* Growing is cheaper than draining, unless free blocks are waiting to be filed again. */
 	if (!test_bit(JOB_REPAIR, &pool->jobs) && kalloc_may_grow_for(req))
 		grant = grow_and_take(req, err);
@@ -270,7 +278,9 @@ void kalloc_give_up(const struct kalloc_request *req, int err)
 
 	if (req->call.busy)
 		cause = BUSY;
-	else if (need_of(req) > CHUNK_MAX)
+	else if (req->maps && !req->call.patient)
+		cause = MAPPING;
+	else if (!req->maps && need_of(req) > CHUNK_MAX)
 		cause = SIZE;
 	else if (err == -EAGAIN || savings_are_in_the_way(arena))
 		cause = WAITER;
@@ -278,7 +288,7 @@ void kalloc_give_up(const struct kalloc_request *req, int err)
 		cause = PAGES;
 	else if (!req->call.patient && kalloc_may_grow_for(req))
 		cause = RESERVE;
-	else if (free >= req->size + pool->overhead &&
+	else if (!req->maps && free >= req->size + pool->overhead &&
 		 free > READ_ONCE(pool->chunks.held) / FULL_SHARE)
 		cause = FRAGMENTATION;
 	else

@@ -7,6 +7,7 @@
 #include "free.h"
 #include "pending.h"
 #include "savings.h"
+#include "virtual.h"
 #include "wait.h"
 
 void kalloc_free(const void *p)
@@ -27,8 +28,11 @@ size_t kalloc_usable_size(const void *p)
 	struct kalloc_arena *arena;
 	struct kalloc_live live;
 
-	if (!look_up(p, &live))
-		return 0;
+	if (!look_up(p, &live)) {
+		struct kalloc_mapping *mapping = live_mapping_at(p);
+
+		return mapping ? mapping->size - mapping->arena->guard_bytes : 0;
+	}
 	arena = arena_of(live.chunk->pool);
 	if (arena->guard && !kalloc_guard_owner(p, live.usable))
 		return 0;
@@ -58,19 +62,11 @@ void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call 
 	announce_room(arena_of(pool));
 }
 
-/* Free a block that is live and, if the arena has a guard, verified. */
-void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
+static __always_inline void put_bare(struct kalloc_arena *arena, const struct kalloc_live *live,
+				     struct kalloc_call *call)
 {
-	struct kalloc_arena *arena = arena_of(live->chunk->pool);
 	void *p = live->entry.p;
 
-	untrack_block(&arena->view, p);
-	if (unlikely(arena->guard) && kalloc_guard_retire(arena->guard, &p, live->usable, call->caller)) {
-		if (p)
-			kalloc_put_in_heap(frame_of_live(p)->chunk, p, call);
-		announce_room(arena);
-		return;
-	}
 	if (want_init_on_free()) {
 		sanitizer_open(p, live->usable);
 		memset(p, 0, live->usable);
@@ -79,6 +75,29 @@ void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
 	if (!arena->caches.cpu || !is_class(live->state) ||
 	    !kalloc_cache_free(&arena->caches, live->frame, live->state, live->entry, call))
 		kalloc_put_in_heap(live->chunk, p, call);
+}
+
+/* Free a live block that no caller has had, so that no guard or tracking knows of it. */
+void kalloc_put_bare(const struct kalloc_live *live, struct kalloc_call *call)
+{
+	put_bare(arena_of(live->chunk->pool), live, call);
+}
+
+/* Free a block that is live and, if the arena has a guard, verified. */
+void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
+{
+	struct kalloc_arena *arena = arena_of(live->chunk->pool);
+	void *p = live->entry.p;
+
+	untrack_block(&arena->view, p);
+	if (unlikely(arena->guard) &&
+	    kalloc_guard_retire(arena->guard, &p, live->usable, call->caller)) {
+		if (p)
+			kalloc_put_in_heap(frame_of_live(p)->chunk, p, call);
+		announce_room(arena);
+		return;
+	}
+	put_bare(arena, live, call);
 }
 
 noinline void kalloc_free_slowly(const void *p, unsigned long caller)
@@ -90,7 +109,7 @@ noinline void kalloc_free_slowly(const void *p, unsigned long caller)
 	if (unlikely(ZERO_OR_NULL_PTR(p)))
 		return;
 	if (!look_up(p, &live)) {
-		kalloc_refuse(p, caller);
+		kalloc_virtual_free(p, caller);
 		return;
 	}
 	arena = arena_of(live.chunk->pool);
@@ -161,7 +180,10 @@ void kalloc_refuse(const void *p, unsigned long caller)
 	preempt_disable();
 	frame = kalloc_frame_of(p);
 	chunk = READ_ONCE(frame->chunk);
-	if (chunk && READ_ONCE(chunk->pool))
+	if (chunk && chunk->of_mapping)
+		kalloc_report_bug(&container_of(chunk, struct kalloc_mapping, chunk)->arena->pool,
+				  starts_frame(p) ? "second free" : "interior pointer", p, caller);
+	else if (chunk && READ_ONCE(chunk->pool))
 		kalloc_report_bug(chunk->pool, diagnose(frame, chunk, (void *)p), p, caller);
 	else
 		kalloc_report_bug(&kalloc_default_arena()->pool, "pointer of no arena", p, caller);

@@ -26,6 +26,7 @@ struct kalloc_live {
 
 void kalloc_free_slowly(const void *p, unsigned long caller);
 void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call);
+void kalloc_put_bare(const struct kalloc_live *live, struct kalloc_call *call);
 void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call *call);
 void kalloc_empty_quarantine(struct kalloc_arena *arena, unsigned long caller, bool *intact);
 void __cold kalloc_refuse(const void *p, unsigned long caller);

@@ -11,6 +11,7 @@
 #include "../debug/trace.h"
 #include "grow.h"
 #include "meminfo.h"
+#include "sums.h"
 #include "trim.h"
 
 #define MIN_STEP	SZ_64K
@@ -47,11 +48,10 @@ static long try_install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, 
 		return -EDQUOT;
 	kalloc_chunks_add(&pool->chunks, chunk);
 	kalloc_pool_add_chunk(pool, chunk);
-	if (chunk->reserve) {
+	if (chunk->reserve)
 		WRITE_ONCE(arena->reserve_held, arena->reserve_held + chunk->size);
-		WRITE_ONCE(arena->smallest_reserve_chunk,
-			   min_not_zero(arena->smallest_reserve_chunk, (size_t)chunk->size));
-	}
+	if (chunk->makeshift)
+		WRITE_ONCE(arena->may_trade, true);
 	trace_kalloc_grow(pool->name, chunk->size, pool->chunks.held);
 	return 0;
 }
@@ -86,7 +86,9 @@ static long add_chunk(struct kalloc_arena *arena, const struct kalloc_order *ord
 	if (!err) {
 		chunk->cache = arena->caches.cpu;
 		chunk->node = pool_node(&arena->pool, span.node);
+		chunk->is_dma = arena->supply.source == &kalloc_dma_source;
 		chunk->reserve = order->reserve;
+		chunk->makeshift = order->reserve && span.size < order->ideal;
 		err = install(arena, chunk, trades, gfp);
 		if (err)
 			kalloc_chunk_discard(chunk);
@@ -116,6 +118,7 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
 	while (left) {
 		long size;
 
+		order.ideal = min_t(size_t, left, CHUNK_MAX);
 		order.want = min(left, most);
 		size = add_chunk(arena, &order, false);
 		if (size < 0 || fatal_signal_pending(current))
@@ -129,13 +132,29 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
 }
 
 /*
- * Add a chunk of at least @need bytes, and about a quarter of the arena if that
- * is more. Returns 0 if it is worth looking for a block again, -ENOSPC if the
- * limit is in the way, or -ENOMEM.
+ * A fragmented machine gave only @size bytes. Failing one's way down to that costs more than
+ * the chunk itself, so take as many more of that size as make up @total.
  */
-int kalloc_grow(struct kalloc_arena *arena, size_t need, gfp_t gfp, int node)
+static void add_more_like(struct kalloc_arena *arena, size_t size, size_t total,
+			  struct kalloc_order *order)
 {
-	size_t step = max3(need, READ_ONCE(arena->pool.chunks.held) / GROWTH_SHARE, (size_t)MIN_STEP);
+	order->want = size;
+	order->need = size;
+	if (supply_has_pages(&arena->supply))
+		order->gfp = kalloc_gfp_without_effort(order->gfp);
+	while (total >= 2 * size && add_chunk(arena, order, false) > 0)
+		total -= size;
+}
+
+/*
+ * Add a chunk of at least @need bytes, and if it can be had of @want or about a quarter
+ * of the arena. Returns 0 if it is worth looking for a block again, -ENOSPC if
+ * the limit is in the way, or -ENOMEM.
+ */
+int kalloc_grow_by(struct kalloc_arena *arena, size_t want, size_t need, gfp_t gfp, int node)
+{
+	size_t share = READ_ONCE(arena->pool.chunks.held) / GROWTH_SHARE;
+	size_t step = clamp_t(size_t, max(want, share), MIN_STEP, CHUNK_MAX);
 	size_t room = arena_headroom(arena);
 	struct kalloc_order order = {
 		.want = min_t(size_t, roundup_pow_of_two(step), room),
@@ -148,6 +167,8 @@ int kalloc_grow(struct kalloc_arena *arena, size_t need, gfp_t gfp, int node)
 	if (need > room)
 		return -ENOSPC;
 	size = add_chunk(arena, &order, false);
+	if (size > 0)
+		add_more_like(arena, size, min_t(size_t, order.want, MIN_STEP), &order);
 	return size > 0 || size == -EDQUOT ? 0 : -ENOMEM;
 }
 
@@ -163,12 +184,13 @@ int kalloc_trade_reserve(struct kalloc_arena *arena, size_t need, gfp_t gfp)
 		.gfp = kalloc_gfp_for_growth(gfp & ~__GFP_ACCOUNT),
 		.node = NUMA_NO_NODE,
 		.reserve = true,
+		.ideal = min_t(size_t, arena->reserve, CHUNK_MAX),
 	};
 	bool possible;
 	long size;
 
-	if (need > min_t(size_t, arena->reserve, CHUNK_MAX) ||
-	    need <= READ_ONCE(arena->smallest_reserve_chunk))
+	if (!READ_ONCE(arena->may_trade) || need <= PAGE_SIZE || need > order.ideal ||
+	    need > heap_sums(arena).free_bytes)
 		return -ENOSPC;
 	mutex_lock(&arena->pool.mutex);
 	possible = kalloc_can_trade(arena, need);

@@ -27,8 +27,9 @@ static size_t reclaimable_bytes(struct kalloc_arena *arena)
 	u64 kept = gives_by_the_page(arena) ? 2 * PAGE_SIZE : CHUNK_MAX;
 	struct kalloc_stats stats;
 
-	if (bytes == above_reserve(arena))
-		return bytes;
+	bytes += mappings_freed_bytes(&arena->mappings);
+	if (bytes >= above_reserve(arena))
+		return above_reserve(arena);
 	kalloc_arena_stats(arena, &stats);
 	kept = stats.used_bytes + kept * stats.live_blocks;
 	return max_t(s64, bytes, above_reserve(arena) - kept);
@@ -67,7 +68,8 @@ void kalloc_meminfo_update(struct kalloc_arena *arena)
 void kalloc_meminfo_watch(struct kalloc_arena *arena)
 {
 	if (supply_has_pages(&arena->supply) && !delayed_work_pending(&arena->meminfo.work))
-		queue_delayed_work(kalloc_unbound_wq, &arena->meminfo.work, round_jiffies_relative(HZ));
+		queue_delayed_work(kalloc_unbound_wq, &arena->meminfo.work,
+				   round_jiffies_relative(HZ));
 }
 
 static void look_again(struct work_struct *work)

@@ -83,30 +83,41 @@ static void free_after_rcu(struct rcu_head *rcu)
 	preempt_disable();
 	revived = revive(NULL, p);
 	preempt_enable();
-	if (revived)
+	if (revived || kalloc_mapping_find(p, MAPPING_PENDING, MAPPING_LIVE))
 		kalloc_free(p);
 	else
 		kalloc_report_bug(&kalloc_default_arena()->pool, "overwritten kalloc_rcu_head", rcu,
 				  _RET_IP_);
 }
 
-void __kalloc_free_rcu(const void *p, size_t offset)
+/* Returns the arena of the live block at @p, which is now pending; or NULL. */
+static struct kalloc_arena *mark_pending(const void *p)
 {
-	struct kalloc_rcu_head *head = container_of((void *)p + offset, typeof(*head), rcu);
+	struct kalloc_mapping *mapping = kalloc_mapping_find(p, MAPPING_LIVE, MAPPING_PENDING);
 	struct kalloc_chunk *chunk;
 	bool marked = false;
 
+	if (mapping)
+		return mapping->arena;
 	preempt_disable();
 	chunk = READ_ONCE(kalloc_frame_of(p)->chunk);
-	if (kalloc_usable_size(p))
+	if (kalloc_usable_size(p) && !chunk->of_mapping)
 		marked = chunk->pool->ops->set_pending(chunk, (void *)p, true);
 	preempt_enable();
-	if (!marked) {
+	return marked ? arena_of(chunk->pool) : NULL;
+}
+
+void __kalloc_free_rcu(const void *p, size_t offset)
+{
+	struct kalloc_rcu_head *head = container_of((void *)p + offset, typeof(*head), rcu);
+	struct kalloc_arena *arena = mark_pending(p);
+
+	if (!arena) {
 		kalloc_refuse(p, _RET_IP_);
 		return;
 	}
-	if (!READ_ONCE(arena_of(chunk->pool)->used_rcu))
-		WRITE_ONCE(arena_of(chunk->pool)->used_rcu, true);
+	if (!READ_ONCE(arena->used_rcu))
+		WRITE_ONCE(arena->used_rcu, true);
 	head->block = p;
 	call_rcu(&head->rcu, free_after_rcu);
 }

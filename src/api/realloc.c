@@ -6,6 +6,7 @@
 #include "alloc.h"
 #include "failure.h"
 #include "free.h"
+#include "virtual.h"
 #include "wait.h"
 
 /* A tail up to this size is not worth a lock. */
@@ -43,7 +44,7 @@ static __always_inline void *move(struct kalloc_arena *arena, const struct kallo
 }
 
 /* What a block gives back is dealt with first: once it is resized, another CPU may have it. */
-static struct kalloc_grant shrink(struct kalloc_request *req, struct kalloc_grant block)
+struct kalloc_grant kalloc_shrink(struct kalloc_request *req, struct kalloc_grant block)
 {
 	struct kalloc_grant smaller;
 
@@ -71,14 +72,20 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 
 	if (grows && !admit(arena, size, align, gfp, caller))
 		return NULL;
+	if (unlikely(size > KALLOC_MAX_SIZE))
+		return kalloc_virtual_adopt(arena, old, size, held, gfp, caller);
 	req = make_request(arena, size, align, gfp, caller);
 	if (grows) {
+		bool maps = may_map(arena, size, align) && req.call.patient &&
+			    size > old->usable - arena->guard_bytes;
+
 		/* Freeing the old block is part of the call too. */
 		req.call.effort -= CALL_EFFORT / 4;
-		req.old = aligned ? p : NULL;
-		other = kalloc_find_block(&req);
+		req.old = IS_ALIGNED((unsigned long)p, req.align) ? p : NULL;
+		other = maps ? kalloc_find_easily(&req) : kalloc_find_block(&req);
 		if (!other.p)
-			return NULL;
+			return maps ? kalloc_virtual_adopt(arena, old, size, held, gfp, caller) :
+				      NULL;
 	} else if (arena->pool.flags & KALLOC_COPY_REALLOC) {
 		other = kalloc_take(&req);
 	}
@@ -99,7 +106,7 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 	/* The event comes before any of the old block can be had by another CPU. */
 	trace_kalloc_realloc(arena->pool.name, caller, p, block.p, size);
 	if (!grows || block.p != p)
-		block = shrink(&req, block);
+		block = kalloc_shrink(&req, block);
 	return hand_over(arena, block, size, kept, gfp, caller);
 }
 
@@ -122,10 +129,8 @@ static __always_inline void *reallocate(struct kalloc_arena *arena, const void *
 	might_grow(gfp);
 	if (unlikely(ZERO_OR_NULL_PTR(p)))
 		return allocate(arena, size, align, gfp, caller);
-	if (!look_up(p, &old)) {
-		kalloc_refuse(p, caller);
-		return NULL;
-	}
+	if (!look_up(p, &old))
+		return kalloc_virtual_realloc(arena, p, size, align, gfp, caller);
 	if (unlikely(old.chunk->pool != &arena->pool)) {
 		kalloc_report_bug(old.chunk->pool, "realloc with the wrong arena", p, caller);
 		return NULL;

@@ -41,7 +41,7 @@ static __always_inline bool savings_bar(const struct kalloc_request *req)
 {
 	const struct kalloc_request *only = READ_ONCE(req->arena->waiters.savings.only);
 
-	return unlikely(only) && only != req;
+	return unlikely(only) && only != req && only != req->part_of;
 }
 
 static inline unsigned int savings_round(const struct kalloc_arena *arena)

@@ -85,6 +85,9 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	kalloc_caches_sum(&arena->caches, &cached);
 	stats->cached_bytes = take_away(&stats->used_bytes, cached.bytes);
 	take_away(&stats->live_blocks, cached.blocks);
+	stats->cached_bytes += take_away(&stats->used_bytes,
+					 mappings_freed_bytes(&arena->mappings));
+	take_away(&stats->live_blocks, max(atomic_long_read(&arena->mappings.extra_blocks), 0L));
 	if (arena->guard) {
 		take_away(&stats->live_blocks, atomic_long_read(&arena->guard->blocks));
 		take_away(&stats->used_bytes, atomic_long_read(&arena->guard->bytes) +
@@ -93,7 +96,7 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	stats->overhead_bytes = stats->reserved_bytes;
 	take_away(&stats->overhead_bytes,
 		  stats->used_bytes + stats->cached_bytes + stats->free_bytes);
-	stats->allocs += cached.allocs;
+	stats->allocs += cached.allocs - atomic_long_read(&arena->mappings.extra_allocs);
 	stats->frees = stats->allocs;
 	take_away(&stats->frees, stats->live_blocks);
 

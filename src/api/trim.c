@@ -49,6 +49,7 @@ void kalloc_reclaim(struct kalloc_arena *arena, enum kalloc_reach reach)
 {
 	bool intact;
 
+	kalloc_unpark_all(arena);
 	kalloc_empty_quarantine(arena, _RET_IP_, &intact);
 	kalloc_caches_drain(&arena->caches, reach);
 	kalloc_settle(arena);
@@ -72,8 +73,8 @@ size_t kalloc_spare_estimate(struct kalloc_arena *arena)
 }
 
 /* Pages that no heap owns any more leave the arena. */
-static void give_pages(struct kalloc_arena *arena, struct kalloc_chunk *chunk, void *start, void *end,
-		       bool traced)
+static void give_pages(struct kalloc_arena *arena, struct kalloc_chunk *chunk, void *start,
+		       void *end, bool traced)
 {
 	struct kalloc_span span = chunk_span(chunk, start, end);
 	struct kalloc_pool *pool = &arena->pool;
@@ -97,7 +98,8 @@ void kalloc_drop_chunk(struct kalloc_arena *arena, struct kalloc_chunk *chunk, b
 	kalloc_chunks_remove(&arena->pool.chunks, chunk);
 }
 
-static void leave_extent(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start, void *end)
+static void leave_extent(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start,
+			 void *end)
 {
 	heap->extent -= min_t(size_t, clamp(chunk->brk, start, end) - start, heap->extent);
 }
@@ -167,7 +169,8 @@ static void glean_chunk(struct kalloc_arena *arena, struct kalloc_chunk *chunk,
 			kalloc_drop_chunk(arena, chunk, true);
 		return;
 	}
-	while (gleaning->wanted && kalloc_walk(chunk, from, chunk_limit(chunk), glean, gleaning) > 0 &&
+	while (gleaning->wanted &&
+	       kalloc_walk(chunk, from, chunk_limit(chunk), glean, gleaning) > 0 &&
 	       gleaning->takes) {
 		give_pages(arena, chunk, gleaning->start, gleaning->end, true);
 		from = gleaning->start;
@@ -178,21 +181,22 @@ static void glean_chunk(struct kalloc_arena *arena, struct kalloc_chunk *chunk,
 
 /*
  * Find @wanted free bytes, and give them back if @takes. They come from outside the
- * reserve, or if @below is given from the reserve's chunks that are smaller than that.
+ * reserve, or if @trades from its makeshift chunks.
  * Returns whether there were enough.
  */
-static bool glean_arena(struct kalloc_arena *arena, size_t wanted, bool takes, size_t below)
+static bool glean_arena(struct kalloc_arena *arena, size_t wanted, bool takes, bool trades)
 {
 	struct gleaning gleaning = { wanted, takes };
 	struct kalloc_chunk *chunk;
 	u32 ref = 0;
 
-	while (gleaning.wanted && (below || kalloc_spare_estimate(arena) || !gives_by_the_page(arena))) {
+	while (gleaning.wanted &&
+	       (trades || kalloc_spare_estimate(arena) || !gives_by_the_page(arena))) {
 		chunk = kalloc_chunks_next(&arena->pool.chunks, ref);
 		if (!chunk)
 			break;
 		ref = chunk->stop;
-		if (below ? chunk->reserve && chunk->size < below : !chunk->reserve)
+		if (trades ? chunk->makeshift : !chunk->reserve)
 			glean_chunk(arena, chunk, &gleaning);
 	}
 	return !gleaning.wanted;
@@ -204,7 +208,7 @@ size_t kalloc_shrink_to(struct kalloc_arena *arena, size_t keep)
 	size_t before = arena->pool.chunks.held;
 
 	if (before > keep)
-		glean_arena(arena, before - keep, true, 0);
+		glean_arena(arena, before - keep, true, false);
 	kalloc_meminfo_update(arena);
 	return before - arena->pool.chunks.held;
 }
@@ -220,19 +224,19 @@ void kalloc_make_room(struct kalloc_arena *arena, size_t need)
 		return;
 	excess = chunks->held - (chunks->limit - need);
 	if (gives_by_the_page(arena) ? kalloc_spare_estimate(arena) >= excess :
-				       glean_arena(arena, excess, false, 0))
-		glean_arena(arena, excess, true, 0);
+				       glean_arena(arena, excess, false, false))
+		glean_arena(arena, excess, true, false);
 }
 
-/* Whether the reserve's chunks that are too small for @need bytes have as many free. */
+/* Whether the reserve's makeshift chunks have @need bytes in free pages. */
 bool kalloc_can_trade(struct kalloc_arena *arena, size_t need)
 {
-	return gives_by_the_page(arena) && glean_arena(arena, need, false, need);
+	return gives_by_the_page(arena) && glean_arena(arena, need, false, true);
 }
 
 bool kalloc_trade_away(struct kalloc_arena *arena, size_t need)
 {
-	return kalloc_can_trade(arena, need) && glean_arena(arena, need, true, need);
+	return kalloc_can_trade(arena, need) && glean_arena(arena, need, true, true);
 }
 
 /* Count and log the calls of kfree() on the arena's blocks since the last look. True if any. */

@@ -20,6 +20,7 @@
 #include "grow.h"
 #include "savings.h"
 #include "sums.h"
+#include "virtual.h"
 #include "wait.h"
 #include "worker.h"
 
@@ -249,8 +250,11 @@ static struct kalloc_grant look_as_first(struct waiter *self)
 	if (grant.p)
 		return grant;
 	self->hopeless |= !kalloc_could_serve(req);
-	self->retry_at = jiffies +
-			 (self->err == -ENOMEM || arena->reclaim ? RETRY_SOON : RETRY_ANYWAY);
+	self->retry_at = jiffies + (self->err == -ENOMEM || arena->reclaim || req->maps ?
+				    RETRY_SOON : RETRY_ANYWAY);
+	/* A mapping that falls short frees what it has gathered, which must not pass for news. */
+	if (req->maps)
+		atomic_set(&arena->waiters.news, 0);
 	kalloc_savings_consider(&self->saver, req);
 	return NO_GRANT;
 }
@@ -282,12 +286,17 @@ static long nap_for(const struct waiter *self)
 			     jiffies, 1, OVERDUE);
 }
 
-static void *wait_in_queue(struct kalloc_request *req, long timeout)
+void *kalloc_wait_in_queue(struct kalloc_request *req, long timeout)
 {
 	struct waiter self = { .task = current, .req = req, .since = jiffies, .err = -EAGAIN };
 	struct kalloc_arena *arena = req->arena;
 	void *p;
 
+	if (!kalloc_could_serve(req)) {
+		kalloc_give_up(req, 0);
+		return NULL;
+	}
+	timeout = max(timeout, 0L);
 	/* Those behind may be the ones that write pages back, so growth must not wait for that. */
 	req->gfp &= ~(__GFP_IO | __GFP_FS);
 	join(arena, &self);
@@ -347,6 +356,8 @@ static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t
 		return kalloc_alloc_slowly(arena, size, 1, gfp, caller);
 	if (!admit(arena, size, 1, gfp, caller))
 		return NULL;
+	if (may_map(arena, size, 1))
+		return kalloc_virtual_wait(arena, size, gfp, timeout, caller);
 	req = make_request(arena, size, 1, gfp, caller);
 
 	/* An arena that has the block, or may grow, is no reason to close the caches. */
@@ -360,10 +371,7 @@ static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t
 		kalloc_plan_ahead(&req, grant.p);
 		return kalloc_deliver(&req, grant);
 	}
-	if (kalloc_could_serve(&req))
-		return wait_in_queue(&req, max(timeout, 0L));
-	kalloc_give_up(&req, err);
-	return NULL;
+	return kalloc_wait_in_queue(&req, timeout);
 }
 
 void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout)

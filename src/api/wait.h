@@ -9,6 +9,11 @@ void kalloc_waiters_init(struct kalloc_waiters *waiters);
 void __cold kalloc_wake_first(struct kalloc_arena *arena);
 void kalloc_waiters_kick(struct kalloc_waiters *waiters);
 
+struct kalloc_request;
+
+/* Returns the block, or NULL once the failure has been reported. */
+void *kalloc_wait_in_queue(struct kalloc_request *req, long timeout);
+
 /* Between these two, no waiter touches the arena's memory. They may sleep. */
 void kalloc_waiters_halt(struct kalloc_arena *arena);
 void kalloc_waiters_go_on(struct kalloc_arena *arena);

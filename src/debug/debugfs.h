@@ -10,6 +10,8 @@ struct kalloc_caches;
 struct kalloc_stacks;
 struct seq_file;
 
+typedef void (*kalloc_owner_visit_t)(unsigned long caller, size_t size, void *arg);
+
 /**
  * struct kalloc_view - what an arena's files show and change
  * @arena: for the calls of kalloc.h
@@ -18,6 +20,7 @@ struct seq_file;
  * @faults: its injected failures
  * @min_free: its setting of that name
  * @stock_up: makes a new @min_free take effect
+ * @survey_mappings: visits the live blocks that no walk of the heaps finds
  * @stacks: NULL unless call stacks are being tracked; changes under the pool's mutex
  * @dir: its folder
  * @link: in the list of all views, the default arena's first
@@ -29,6 +32,7 @@ struct kalloc_view {
 	struct kalloc_faults *faults;
 	size_t *min_free;
 	void (*stock_up)(struct kalloc_arena *arena);
+	void (*survey_mappings)(struct kalloc_arena *arena, kalloc_owner_visit_t visit, void *arg);
 	struct kalloc_stacks __rcu *stacks;
 	struct dentry *dir;
 	struct list_head link;

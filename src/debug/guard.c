@@ -41,12 +41,12 @@ static struct kalloc_owner *owner_of(const void *p, u32 usable)
 }
 
 /* The salt keeps a block from before a reset from looking live. */
-static u32 owner_seal(const struct kalloc_owner *owner)
+static u32 owner_seal(const void *p, const struct kalloc_owner *owner)
 {
 	u32 salt;
 
 	rcu_read_lock();
-	salt = kalloc_frame_of(owner)->chunk->salt;
+	salt = kalloc_frame_of(p)->chunk->salt;
 	rcu_read_unlock();
 	return jhash_3words(owner->caller, owner->size, (unsigned long)owner, salt);
 }
@@ -63,7 +63,7 @@ void kalloc_guard_stamp(struct kalloc_guard *guard, void *p, u32 usable, u32 siz
 	owner->size = size;
 	/* Pairs with the barrier in overflowed(): a sealed block has its red zone. */
 	smp_wmb();
-	owner->seal = owner_seal(owner);
+	owner->seal = owner_seal(p, owner);
 	sanitizer_alloc(p, size, usable);
 }
 
@@ -79,7 +79,7 @@ const struct kalloc_owner *kalloc_guard_owner(const void *p, u32 usable)
 {
 	const struct kalloc_owner *owner = owner_of(p, usable);
 
-	return usable > sizeof(*owner) && owner->seal == owner_seal(owner) ? owner : NULL;
+	return usable > sizeof(*owner) && owner->seal == owner_seal(p, owner) ? owner : NULL;
 }
 
 static void report_overflow(struct kalloc_guard *guard, const void *p, unsigned long owner,

@@ -56,17 +56,21 @@ static struct site *site_of(struct site *sites, unsigned long caller)
 	return &sites[NR_SITES];
 }
 
+static void count_site(unsigned long caller, size_t size, void *sites)
+{
+	struct site *site = site_of(sites, caller);
+
+	site->bytes += size;
+	site->blocks++;
+}
+
 /* Returns whether the block is live. */
 static bool count_owner(struct site *sites, const void *p, u32 usable)
 {
 	const struct kalloc_owner *owner = kalloc_guard_owner(p, usable);
 
-	if (owner) {
-		struct site *site = site_of(sites, owner->caller);
-
-		site->bytes += owner->size;
-		site->blocks++;
-	}
+	if (owner)
+		count_site(owner->caller, owner->size, sites);
 	return owner;
 }
 
@@ -153,8 +157,10 @@ static struct census *take_census(struct kalloc_view *view)
 	sites = census->sites;
 	count_stacks(census, view);
 	by_site = !census->by_stack && view->pool->flags & KALLOC_TRACK;
-	if (by_site)
+	if (by_site) {
 		kalloc_survey(view->pool, count_block, sites);
+		view->survey_mappings(view->arena, count_site, sites);
+	}
 	for (i = 0; i <= NR_SITES; i++)
 		if (sites[i].blocks)
 			sites[n++] = sites[i];

@@ -7,6 +7,7 @@
 
 #include "region.h"
 #include "sanitizer.h"
+#include "table.h"
 
 static struct kalloc_table no_table;
 
@@ -105,7 +106,8 @@ void kalloc_chunks_exit(struct kalloc_chunks *chunks)
 
 struct kalloc_table *kalloc_table_create(u32 nr_rows, gfp_t gfp)
 {
-	struct kalloc_table *table = kvzalloc(struct_size(table, row, nr_rows), gfp);
+	struct kalloc_table *table =
+		table_alloc(struct_size(table, row, nr_rows), gfp | __GFP_ZERO);
 
 	if (table)
 		table->nr_rows = nr_rows;
@@ -136,9 +138,30 @@ static void fill_rows(struct kalloc_chunks *chunks, u32 from, u32 n, struct kall
 		smp_store_release(&table_of(chunks)->row[from + n], chunk);
 }
 
-static size_t leaves_touched(const void *start, const void *end)
+/* Whether one of the frames from @p to @end, which are in one leaf, is the arena's. */
+static bool has_a_frame(const struct kalloc_chunks *chunks, const void *p, const void *end)
 {
-	return leaf_key(end - 1) - leaf_key(start) + 1;
+	const struct kalloc_frame *frame;
+	bool found = false;
+
+	rcu_read_lock();
+	for (frame = kalloc_frame_of(p); p != end && !found; p += FRAME_BYTES, frame++) {
+		const struct kalloc_chunk *chunk = READ_ONCE(frame->chunk);
+
+		found = chunk && READ_ONCE(chunk->among) == chunks;
+	}
+	rcu_read_unlock();
+	return found;
+}
+
+/* The leaves of the page map that the arena needs only for the bytes from @start to @end. */
+static size_t leaves_of(const struct kalloc_chunks *chunks, const void *start, const void *end)
+{
+	size_t leaves = leaf_key(end - 1) - leaf_key(start) + 1;
+	size_t shared = has_a_frame(chunks, PTR_ALIGN_DOWN(start, BIT(LEAF_SHIFT)), start) +
+			has_a_frame(chunks, end, PTR_ALIGN(end, BIT(LEAF_SHIFT)));
+
+	return leaves - min(leaves, shared);
 }
 
 /**
@@ -181,7 +204,8 @@ void kalloc_chunks_add(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk)
 
 	WRITE_ONCE(chunks->held, chunks->held + chunk->size);
 	chunks->nr_pieces++;
-	chunks->nr_leaves += leaves_touched(chunk->base, chunk_limit(chunk));
+	WRITE_ONCE(chunk->among, chunks);
+	chunks->nr_leaves += leaves_of(chunks, chunk->base, chunk_limit(chunk));
 	chunks->bytes += chunk_bytes(chunk->size);
 	kalloc_regions_reset(chunks, chunk, chunk->base, chunk_limit(chunk), U8_MAX);
 }
@@ -194,9 +218,7 @@ void kalloc_chunks_cut(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 
 	kalloc_regions_spoil(chunks, chunk, start, end);
 	chunks->nr_pieces += before + after - 1;
-	chunks->nr_leaves += (before && leaf_key(start - 1) == leaf_key(start)) +
-			     (after && leaf_key(end - 1) == leaf_key(end)) -
-			     leaves_touched(start, end);
+	chunks->nr_leaves -= leaves_of(chunks, start, end);
 	WRITE_ONCE(chunks->held, chunks->held - (end - start));
 	chunk->held -= end - start;
 	forget(start, end);

@@ -33,6 +33,7 @@
 #define ENDS_FREE	0x80	/* With the owner: a free block ends where the frame does. */
 
 struct kalloc_cache;
+struct kalloc_chunks;
 struct kalloc_pool;
 
 /**
@@ -64,7 +65,11 @@ struct kalloc_span {
  * @live: its live blocks, if the policy counts them
  * @node: its NUMA node, as the pool numbers them
  * @reserve: it is part of the arena's reserve
+ * @makeshift: it is that, but smaller than it should be, so its free pages may be traded
+ * @is_dma: it is coherent DMA memory
+ * @of_mapping: it has no memory, and only stands for a mapping; see api/mapping.h
  * @pool: set once it is in use
+ * @among: likewise, to its arena's chunks
  * @bus: as in &struct kalloc_span
  * @clean: its regions that no cached block may touch; see region.c
  * @rcu: a stray free may still be looking at it when it goes
@@ -77,8 +82,9 @@ struct kalloc_chunk {
 	void *base, *first, *end, *brk;
 	u32 size, held, live;
 	u8 node;
-	bool reserve;
+	bool reserve, makeshift, is_dma, of_mapping;
 	struct kalloc_pool *pool;
+	const struct kalloc_chunks *among;
 	dma_addr_t bus;
 	DECLARE_BITMAP(clean, CHUNK_MAX / REGION_BYTES);
 	struct rcu_head rcu;
@@ -98,7 +104,7 @@ struct kalloc_table {
  * @held: the bytes of all pieces
  * @limit: the most that @held may grow to
  * @nr_pieces: how many pieces there are
- * @nr_leaves: the leaves of the page map that they touch, counted for each piece
+ * @nr_leaves: the leaves of the page map that they touch
  * @bytes: what the chunks' own structures take
  * @nr_clean: the clean regions
  */
@@ -140,9 +146,12 @@ static __always_inline void *chunk_limit(const struct kalloc_chunk *chunk)
 	return chunk->base + chunk->size;
 }
 
-static inline struct kalloc_span chunk_span(const struct kalloc_chunk *chunk, void *start, void *end)
+static inline struct kalloc_span chunk_span(const struct kalloc_chunk *chunk, void *start,
+					    void *end)
 {
-	return (struct kalloc_span){ start, end - start, .bus = chunk->bus + (start - chunk->base) };
+	dma_addr_t bus = chunk->bus + (start - chunk->base);
+
+	return (struct kalloc_span){ start, end - start, .bus = bus };
 }
 
 static __always_inline u8 *owner_byte(const struct kalloc_chunk *chunk, const void *p)

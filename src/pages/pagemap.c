@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 
 #include "pagemap.h"
+#include "table.h"
 
 #define MIN_ENTRIES	512
 #define NO_KEY		ULONG_MAX
@@ -42,7 +43,7 @@ static struct kalloc_map_entry *entry_for(struct kalloc_map *map, unsigned long 
 
 static struct kalloc_map *new_map(unsigned long entries, gfp_t gfp)
 {
-	struct kalloc_map *map = kvmalloc(struct_size(map, entries, entries), gfp);
+	struct kalloc_map *map = table_alloc(struct_size(map, entries, entries), gfp);
 
 	if (!map)
 		return NULL;

@@ -16,12 +16,11 @@
 static bool take_pages(struct kalloc_supply *supply, struct kalloc_span *span, gfp_t gfp)
 {
 	unsigned int order = get_order(span->size), i;
+	bool bound = supply->node != NUMA_NO_NODE;
 	struct page *page;
 
-	if (supply->node != NUMA_NO_NODE)
-		page = kalloc_account_alloc(&supply->account, supply->node, gfp | __GFP_THISNODE, order);
-	else
-		page = kalloc_account_alloc(&supply->account, span->node, gfp, order);
+	page = kalloc_account_alloc(&supply->account, bound ? supply->node : span->node,
+				    bound ? gfp | __GFP_THISNODE : gfp, order);
 	if (!page)
 		return false;
 	split_page(page, order);

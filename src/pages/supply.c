@@ -28,17 +28,22 @@ gfp_t kalloc_gfp_for_growth(gfp_t gfp)
 	return (gfp & GFP_EFFORT) | __GFP_NOWARN | (gfp & __GFP_NORETRY ? 0 : __GFP_RETRY_MAYFAIL);
 }
 
+/* For pages that the caller can do without: they are worth no emergency reserves and no reclaim. */
+gfp_t kalloc_gfp_without_effort(gfp_t gfp)
+{
+	gfp &= ~(__GFP_RECLAIM | __GFP_HIGH | __GFP_MEMALLOC | __GFP_RETRY_MAYFAIL);
+	return gfp | __GFP_NORETRY | __GFP_NOMEMALLOC;
+}
+
 /*
- * Pages that nobody has asked for are worth no emergency reserves, and seldom any reclaim.
- * The DMA layer would serve a call that cannot reclaim from its own emergency pool.
+ * For more than an order needs. A reserve is worth one round of compaction, and the DMA layer
+ * would serve a call that cannot reclaim from its own emergency pool.
  */
 static gfp_t gfp_in_hope(const struct kalloc_supply *supply, const struct kalloc_order *order)
 {
-	gfp_t gfp = order->gfp & ~(__GFP_HIGH | __GFP_MEMALLOC | __GFP_RETRY_MAYFAIL);
+	bool reclaims = order->reserve || !supply_has_pages(supply);
 
-	if (!order->reserve && supply_has_pages(supply))
-		gfp &= ~__GFP_RECLAIM;
-	return gfp | __GFP_NORETRY | __GFP_NOMEMALLOC;
+	return kalloc_gfp_without_effort(order->gfp) | (reclaims ? order->gfp & __GFP_RECLAIM : 0);
 }
 
 /**
@@ -69,7 +74,8 @@ bool kalloc_supply_take(struct kalloc_supply *supply, const struct kalloc_order 
 		return false;
 
 	/* On a fragmented machine, the next growth should not fail its way down from the top. */
-	WRITE_ONCE(supply->easy, span->size < most ? 2 * span->size : CHUNK_MAX);
+	if (order->want > order->need)
+		WRITE_ONCE(supply->easy, span->size < most ? 2 * span->size : CHUNK_MAX);
 	return true;
 }
 

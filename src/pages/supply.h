@@ -19,12 +19,14 @@ struct kalloc_supply;
  * @gfp: how hard to try for @need
  * @node: the node to prefer, or NUMA_NO_NODE for the caller's
  * @reserve: it is for the reserve, so @want is worth compacting memory for
+ * @ideal: for the reserve, the size that a machine with all its memory free would give
  */
 struct kalloc_order {
 	size_t want, need;
 	gfp_t gfp;
 	int node;
 	bool reserve;
+	size_t ideal;
 };
 
 /**
@@ -66,6 +68,7 @@ bool kalloc_supply_take(struct kalloc_supply *supply, const struct kalloc_order 
 void kalloc_supply_give(struct kalloc_supply *supply, const struct kalloc_span *span);
 void kalloc_supply_audit(struct kalloc_supply *supply, void *start, void *end);
 gfp_t kalloc_gfp_for_growth(gfp_t gfp);
+gfp_t kalloc_gfp_without_effort(gfp_t gfp);
 
 /*
  * Only the page allocator's memory has a struct page, is aligned to its size rounded up

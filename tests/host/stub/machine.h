@@ -23,6 +23,28 @@ struct device {
 #define PAGE_ALIGNED(p)			IS_ALIGNED((unsigned long)(p), PAGE_SIZE)
 #define virt_addr_valid(p)		true
 
+#define vmap(pages, n, flags, prot)	NULL
+#define vunmap(p)			((void)(p))
+#define __vmalloc			kmalloc
+#define memalloc_noreclaim_save()	0
+#define memalloc_noreclaim_restore(was)	((void)(was))
+
+struct llist_node {
+	struct llist_node *next;
+};
+
+struct llist_head {
+	struct llist_node *first;
+};
+
+#define init_llist_head(head)		((head)->first = NULL)
+#define llist_empty(head)		(!(head)->first)
+#define llist_add(node, head)		((node)->next = xchg(&(head)->first, node))
+#define llist_del_all(head)		xchg(&(head)->first, NULL)
+#define llist_for_each_entry_safe(entry, after, node, member)				\
+	for (; (node) && (entry = container_of(node, typeof(*entry), member),		\
+			  (node) = (node)->next, after = entry);)
+
 struct notifier_block {
 	int (*notifier_call)(struct notifier_block *block, unsigned long action, void *data);
 };
@@ -45,9 +67,15 @@ struct delayed_work {
 #define INIT_DELAYED_WORK(delayed, func)	INIT_WORK(&(delayed)->work, func)
 #define delayed_work_pending(delayed)		false
 #define queue_delayed_work(queue, delayed, delay) ((void)(delayed))
+#define mod_delayed_work			queue_delayed_work
 #define cancel_delayed_work_sync(delayed)	might_sleep()
 
 #define list_add_tail_rcu		list_add_tail
+#define list_for_each_entry_safe(entry, after, head, member)					\
+	for (entry = container_of((head)->next, typeof(*entry), member);			\
+	     &entry->member != (head) &&							\
+	     (after = container_of(entry->member.next, typeof(*entry), member));		\
+	     entry = after)
 #define list_del_rcu			list_del
 #define list_for_each_entry_rcu		list_for_each_entry
 
