@@ -139,6 +139,7 @@ static const struct {
 	{ "race", race_command },
 	{ "hostile", hostile_command },
 	{ "watch", watch_command },
+	{ "duel", duel_command },
 	{ "age", age_command },
 	{ "fit", fit_command },
 	{ "serve", serve_command },

@@ -70,6 +70,7 @@ int time_command(const struct args *args);
 int race_command(const struct args *args);
 int hostile_command(const struct args *args);
 int watch_command(const struct args *args);
+int duel_command(const struct args *args);
 int age_command(const struct args *args);
 int fit_command(const struct args *args);
 int serve_command(const struct args *args);

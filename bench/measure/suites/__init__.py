@@ -4,7 +4,7 @@
 from functools import partial
 from typing import Callable
 
-from . import ageing, clock, hostile, instructions, locks, space, wait
+from . import ageing, clock, hostile, instructions, locks, sources, space, wait
 from .plan import Plan, Suite
 
 SUITES: dict[str, Callable[[Plan], Suite]] = {
@@ -23,4 +23,8 @@ SUITES: dict[str, Callable[[Plan], Suite]] = {
     **{name: partial(clock.real_time, setup) for name, setup in clock.SETUPS.items()},
     "calls": clock.calls,
     "wait": wait.wait,
+    "virtual": sources.virtual,
+    "own-memory": sources.own_memory,
+    "dma": sources.dma,
+    "fragmented": sources.fragmented,
 }
