@@ -347,7 +347,8 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
  * trades free pages for a larger chunk, and calls the arena's reclaim function. Any
  * other call does what it has the time for and leaves the rest to a worker, so it can
  * fail where a later one succeeds. In NMI, or in a probe on kalloc itself, it also
- * fails if every heap that has room is locked.
+ * fails if every heap that has room is locked, or if it has interrupted two calls that
+ * each hold a lock.
  *
  * Context: any, if @gfp cannot block. Such a call takes at most 3,000 instructions,
  * served or refused, zeroing and waiting for a lock aside.
