@@ -31,7 +31,7 @@
 #define RUN_WASTE		96
 
 /* The most blocks that move between a bin and a heap at once, which is half a full bin. */
-#define BATCH_MAX		32
+#define BATCH_MAX		64
 
 /* The most that one CPU's bins take. With the CPU's heap, that stays within 32 KiB. */
 #define BIN_BYTES		(20 * SZ_1K)

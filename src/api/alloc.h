@@ -133,8 +133,8 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned l
 	size_t got = 0;
 
 	preempt_disable();
-	cache = cache_enter(arena->caches.cpu);
-	if (likely(cache)) {
+	cache = raw_cpu_ptr(arena->caches.cpu);
+	if (cache_enter(cache)) {
 		while (got < n && likely(cache_pop(cache, class, align, &blocks[got])))
 			got++;
 		cache_leave(cache);

@@ -146,10 +146,10 @@ static bool next_tag_fits(struct kalloc_block block)
 static const char *diagnose(struct kalloc_frame *frame, struct kalloc_chunk *chunk, void *p)
 {
 	unsigned long run_class = READ_ONCE(frame->class);
-	const u8 *state = state_of(frame, run_class, p);
 	struct kalloc_block block;
+	u8 *state;
 
-	if (!state || p < chunk->first)
+	if (!state_of(frame, run_class, p, &state) || p < chunk->first)
 		return "interior pointer";
 	if (run_class)
 		return "second free";

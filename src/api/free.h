@@ -75,10 +75,10 @@ static __always_inline bool frees_are_watched(void)
 static __always_inline bool put_cached(struct kalloc_frame *frame, struct kalloc_chunk *chunk,
 				       unsigned long class, struct kalloc_entry entry)
 {
-	struct kalloc_cache *cache = cache_enter(chunk->cache);
+	struct kalloc_cache *cache = raw_cpu_ptr(chunk->cache);
 	bool done;
 
-	if (unlikely(!cache))
+	if (!cache_enter(cache))
 		return false;
 	done = cache_push(cache, frame, class, entry);
 	if (likely(done))

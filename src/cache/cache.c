@@ -13,7 +13,7 @@
 #include "loan.h"
 
 /* While a cache is full, only one in so many bins that ask for room makes another give some up. */
-#define DENIALS_PER_SHRINK	8
+#define RESTING_EVENTS	8
 
 /* The bytes that all bins together may hold. The depots may hold as much again. */
 size_t kalloc_cache_budget(const struct kalloc_pool *pool)
@@ -36,20 +36,27 @@ static u32 units_for(u32 limit)
 	return DIV_ROUND_UP(limit, ENTRY_UNIT);
 }
 
-static u32 first_unit(const struct kalloc_cache *cache, const struct kalloc_bin *bin)
+/* Mark the entries from @base to @end as a bin's, or as no bin's. */
+static void mark_units(struct kalloc_cache *cache, const struct kalloc_bin *bin, bool taken)
 {
-	return bin->limit ? (bin->entries - cache->entries) / ENTRY_UNIT : 0;
+	u32 n = units_for(bin_limit(bin)), first = n ? (bin->base - cache->entries) / ENTRY_UNIT : 0;
+
+	if (taken)
+		bitmap_set(cache->units, first, n);
+	else
+		bitmap_clear(cache->units, first, n);
+	cache->free_units += taken ? -n : n;
 }
 
-static void set_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
-		      u32 unit, u32 limit)
+/* Give a bin whose entries are marked as no bin's room for @limit at @base. */
+static void place_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
+		      struct kalloc_entry *base, u32 limit)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	long change = ((long)limit - bin->limit) * class_size(class);
+	long change = ((long)limit - bin_limit(bin)) * class_size(class);
 
-	bitmap_set(cache->units, unit, units_for(limit));
-	bin->entries = cache->entries + unit * ENTRY_UNIT;
-	bin->limit = limit;
+	*bin = (struct kalloc_bin){ base + bin_count(bin), base, base + limit };
+	mark_units(cache, bin, true);
 	cache->bytes += change;
 	atomic_long_add(change, &caches->bytes);
 }
@@ -58,30 +65,21 @@ static void set_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, 
 void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_bin *bin, unsigned int class, u32 n,
 		      bool may_park, struct kalloc_call *call)
 {
-	struct kalloc_heap *heap = NULL;
-	u32 keep = bin->count - n;
+	struct kalloc_entry *first = bin->top - n;
+	struct kalloc_heap *heap;
+	u32 parked;
 
 	do {
-		struct kalloc_entry entry = bin->entries[bin->count - 1];
-		struct kalloc_frame *frame = pagemap_frame(entry.p);
-		struct kalloc_heap *owner = heap_of(frame->chunk, entry.p);
+		void *last = bin->top[-1].p;
 
-		if (owner != heap) {
-			if (heap)
-				kalloc_heap_unlock(heap);
-			heap = owner;
-			if (!kalloc_heap_lock(heap, call))
-				return;
-			if (may_park)
-				bin->count -= kalloc_depot_put(caches, heap, class, bin, n);
-			if (bin->count < keep + n && may_park)
-				break;
-			may_park = false;
-		}
-		kalloc_slab_put(heap, frame, class, entry);
-		bin->count--;
-	} while (bin->count > keep && call->effort > EFFORT_BLOCK);
-	kalloc_heap_unlock(heap);
+		heap = heap_of(pagemap_frame(last)->chunk, last);
+		if (!kalloc_heap_lock(heap, call))
+			return;
+		parked = may_park ? kalloc_depot_put(caches, heap, class, first, n) : 0;
+		n = parked ? n - parked : kalloc_slab_put(heap, class, first, n);
+		bin->top = first + n;
+		kalloc_heap_unlock(heap);
+	} while (n && !parked && call->effort > EFFORT_BLOCK + EFFORT_LOCK);
 	kalloc_loan_repay_surplus(heap, call);
 }
 
@@ -90,86 +88,112 @@ void kalloc_bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache,
 		       u32 limit, bool may_park, struct kalloc_call *call)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 unit = first_unit(cache, bin);
 
-	if (bin->count > limit)
-		kalloc_bin_flush(caches, bin, class, bin->count - limit, may_park, call);
+	if (bin_count(bin) > limit)
+		kalloc_bin_flush(caches, bin, class, bin_count(bin) - limit, may_park, call);
 	call->effort -= 2 * EFFORT_LOOK;
-	bitmap_clear(cache->units, unit, units_for(bin->limit));
-	set_limit(caches, cache, class, unit, max(limit, bin->count));
+	mark_units(cache, bin, false);
+	place_bin(caches, cache, class, bin->base, max(limit, bin_count(bin)));
 }
 
 /* Halve the next bin but @class's. One that needs its room soon gets it back. */
 static void shrink_next(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
 			struct kalloc_call *call)
 {
-	unsigned int n;
+	unsigned int n, hand = cache->hand;
 
 	for (n = 1; n < NR_CLASSES; n++) {
-		cache->hand = cache->hand + 1 < NR_CLASSES ? cache->hand + 1 : 1;
-		if (cache->hand != class && cache_bin(cache, cache->hand)->limit)
+		hand = hand + 1 < NR_CLASSES ? hand + 1 : 1;
+		if (hand != class && bin_limit(cache_bin(cache, hand)))
 			break;
 	}
-	call->effort -= n / 4;
+	cache->hand = hand;
+	call->effort -= n / 3;
 	if (n < NR_CLASSES)
-		kalloc_bin_shrink(caches, cache, cache->hand,
-				  cache_bin(cache, cache->hand)->limit / 2, true, call);
+		kalloc_bin_shrink(caches, cache, hand, bin_limit(cache_bin(cache, hand)) / 2, true, call);
 }
 
-/* Move a bin to an array of @limit entries, if the cache has one. */
+/* The first of @n free units in a row, or MAX_UNITS. Such rows start at multiples of @n. */
+static u32 find_units(const struct kalloc_cache *cache, u32 n)
+{
+	unsigned long starts = ULONG_MAX / (ULONG_MAX >> (BITS_PER_LONG - n));
+	u32 word, width;
+
+	for (word = 0; word < BITS_TO_LONGS(MAX_UNITS); word++) {
+		unsigned long free = ~cache->units[word];
+
+		for (width = 1; width < n; width *= 2)
+			free &= free >> width;
+		if (free & starts)
+			return word * BITS_PER_LONG + __ffs(free & starts);
+	}
+	return MAX_UNITS;
+}
+
+/* Move a bin to an array of @limit entries, a power of two, if the cache has one. */
 static bool move_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
 		     u32 limit, struct kalloc_call *call)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 old = first_unit(cache, bin), unit = 0, end;
+	struct kalloc_entry *base;
+	u32 unit;
 
-	bitmap_clear(cache->units, old, units_for(bin->limit));
-	do {
-		unit = find_next_zero_bit(cache->units, caches->nr_units, unit);
-		end = find_next_bit(cache->units, caches->nr_units, unit);
-		call->effort -= EFFORT_LOOK;
-		if (end - unit >= units_for(limit)) {
-			memmove(cache->entries + unit * ENTRY_UNIT, cache->entries + old * ENTRY_UNIT,
-				bin->count * sizeof(*bin->entries));
-			set_limit(caches, cache, class, unit, limit);
-			call->effort -= 2 * EFFORT_LOOK + bin->count / 8;
-			return true;
-		}
-		unit = end;
-	} while (unit < caches->nr_units && call->effort > CALL_EFFORT * 2 / 3);
-	bitmap_set(cache->units, old, units_for(bin->limit));
-	return false;
+	if (units_for(limit) > cache->free_units + units_for(bin_limit(bin)))
+		return false;
+	call->effort -= EFFORT_BLOCK;
+	mark_units(cache, bin, false);
+	unit = find_units(cache, units_for(limit));
+	if (unit + units_for(limit) > caches->nr_units) {
+		mark_units(cache, bin, true);
+		return false;
+	}
+	base = cache->entries + unit * ENTRY_UNIT;
+	if (bin_count(bin))
+		memmove(base, bin->base, bin_count(bin) * sizeof(*base));
+	call->effort -= EFFORT_LOOK + bin_count(bin) / 8;
+	place_bin(caches, cache, class, base, limit);
+	return true;
 }
 
-/* A bin has run empty or full. Double it if the cache has the room, or else make some. */
-static void adapt(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
-		  struct kalloc_call *call)
+/* Double a bin if the cache has the room, or else make some. Returns whether it has grown. */
+static noinline bool try_to_grow(struct kalloc_caches *caches, struct kalloc_cache *cache,
+				 unsigned int class, struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
 	size_t budget = kalloc_cache_budget(caches->pool), share = share_of(caches, budget);
-	u32 limit = clamp(2 * bin->limit, 1U, 2U * BATCH_MAX);
-	size_t more = (limit - bin->limit) * class_size(class);
+	u32 had = bin_limit(cache_bin(cache, class));
+	u32 limit = had ? min_t(u32, rounddown_pow_of_two(2 * had), 2 * BATCH_MAX) : 1;
+	size_t more = (limit - had) * class_size(class);
 
 	if (cache->bytes > share) {
 		shrink_next(caches, cache, class, call);
-		if (cache->bytes > share && bin->limit > 1 && call->effort > CALL_EFFORT / 2)
-			kalloc_bin_shrink(caches, cache, class, bin->limit / 2, true, call);
-		return;
+		if (cache->bytes > share && had > 1 && call->effort > CALL_EFFORT / 2)
+			kalloc_bin_shrink(caches, cache, class, had / 2, true, call);
+		return true;
 	}
 	/* No bin takes more than half of the share, unless it needs that for one block. */
-	if (!more || (bin->limit ? limit * class_size(class) > share / 2 : more > share))
-		return;
+	if (!more || (had ? limit * class_size(class) > share / 2 : more > share))
+		return false;
 	if (cache->bytes + more <= share) {
 		if (atomic_long_read(&caches->bytes) + more > budget) {
 			/* CPUs that have fallen idle have the rest. */
-			cache->turned_away++;
-			return;
+			cache->turned_away += RESTING_EVENTS;
+			return false;
 		}
 		if (move_bin(caches, cache, class, limit, call))
-			return;
+			return true;
 	}
-	if (!bin->limit || ++cache->denials % DENIALS_PER_SHRINK == 0)
-		shrink_next(caches, cache, class, call);
+	shrink_next(caches, cache, class, call);
+	return false;
+}
+
+/* A bin has run empty or full. A cache that has no room to give rests for a while. */
+static __always_inline void adapt(struct kalloc_caches *caches, struct kalloc_cache *cache,
+				  unsigned int class, struct kalloc_call *call)
+{
+	if (cache->rest && bin_limit(cache_bin(cache, class)))
+		cache->rest--;
+	else if (!try_to_grow(caches, cache, class, call))
+		cache->rest = RESTING_EVENTS;
 }
 
 /* Give the cache a home. False if a drain or a waiting caller keeps it closed. */
@@ -186,6 +210,7 @@ static noinline bool open_cache(struct kalloc_caches *caches, struct kalloc_cach
 		return false;
 	}
 	cache->home = kalloc_home_heap(caches->pool, node, atomic_fetch_inc(&caches->tickets[node]));
+	cache->free_units = caches->nr_units;
 	atomic_inc(&caches->nr_open);
 	WRITE_ONCE(cache->node, 1 + node);
 	return true;
@@ -197,8 +222,8 @@ static __always_inline struct kalloc_cache *enter(struct kalloc_caches *caches)
 	struct kalloc_cache *cache;
 
 	preempt_disable();
-	cache = cache_enter(caches->cpu);
-	if (likely(cache)) {
+	cache = raw_cpu_ptr(caches->cpu);
+	if (cache_enter(cache)) {
 		if (likely(READ_ONCE(cache->node) != CACHE_CLOSED) || open_cache(caches, cache))
 			return cache;
 		cache_leave(cache);
@@ -253,8 +278,8 @@ static struct kalloc_entry refill(struct kalloc_caches *caches, struct kalloc_ca
 	struct kalloc_heap *heap = pool->nr_nodes > 1 ? source_among_nodes(pool, cache) : cache->home;
 	struct kalloc_heap *main = pool->heaps[cache->node - 1];
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 room = bin->limit - bin->count, want = clamp(bin->limit / 2, 1U, max(room, 1U)), got;
-	struct kalloc_entry only, *entries = room ? bin->entries + bin->count : &only;
+	u32 room = bin->end - bin->top, want = clamp(bin_limit(bin) / 2, 1U, max(room, 1U)), got;
+	struct kalloc_entry only, *entries = room ? bin->top : &only;
 
 	got = take_batch(caches, heap, class, align, entries, want, room, call);
 	if (!got && heap != main) {
@@ -264,7 +289,7 @@ static struct kalloc_entry refill(struct kalloc_caches *caches, struct kalloc_ca
 	}
 	if (!got)
 		return (struct kalloc_entry){};
-	bin->count += got - 1;
+	bin->top += got - 1;
 	return entries[got - 1];
 }
 
@@ -272,10 +297,10 @@ static struct kalloc_entry refill(struct kalloc_caches *caches, struct kalloc_ca
 static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_bin *bin,
 			    struct kalloc_call *call)
 {
-	if (!bin->count || likely(READ_ONCE(*bin->entries[bin->count - 1].state) == STATE_CACHED))
+	if (!bin_count(bin) || likely(READ_ONCE(*bin->top[-1].state) == STATE_CACHED))
 		return;
 	kalloc_report_bug(caches->pool, "overwritten tag or state of a cached block",
-			  bin->entries[--bin->count].p, call->caller);
+			  (--bin->top)->p, call->caller);
 	kalloc_pool_post(caches->pool, JOB_REPAIR);
 	call->effort -= EFFORT_BLOCK;
 }
@@ -338,10 +363,10 @@ bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame,
 	if (!READ_ONCE(frame->cache_node) && !admit_frame(caches->pool, frame, entry.p)) {
 		note_turned_away(caches, cache);
 	} else if (frame->chunk->node + 1 == cache->node) {
-		if (bin->count == bin->limit)
+		if (bin->top == bin->end)
 			adapt(caches, cache, class, call);
-		if (bin->count && bin->count == bin->limit && call->effort > EFFORT_BLOCK)
-			kalloc_bin_flush(caches, bin, class, DIV_ROUND_UP(bin->count, 2), true, call);
+		if (bin_count(bin) && bin->top == bin->end && call->effort > EFFORT_BLOCK)
+			kalloc_bin_flush(caches, bin, class, DIV_ROUND_UP(bin_count(bin), 2), true, call);
 		done = cache_push(cache, frame, class, entry);
 		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->bytes)
 			note_turned_away(caches, cache);
@@ -372,8 +397,8 @@ void kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call)
 	for (class = NR_CLASSES - 1; class && call->effort > 0; class--) {
 		struct kalloc_bin *bin = cache_bin(cache, class);
 
-		if (bin->count)
-			kalloc_bin_flush(caches, bin, class, bin->count, false, call);
+		if (bin_count(bin))
+			kalloc_bin_flush(caches, bin, class, bin_count(bin), false, call);
 	}
 	leave(cache);
 }
@@ -388,7 +413,7 @@ struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 
 	if (!cache)
 		return grant;
 	for (class = class_of(size); class < NR_CLASSES; class++) {
-		if (cache_bin(cache, class)->count) {
+		if (bin_count(cache_bin(cache, class))) {
 			cache_pop(cache, class, align, &grant.p);
 			grant.size = class_size(class);
 			break;

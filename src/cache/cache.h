@@ -26,9 +26,14 @@
 /* No frame's cache_node is this, so such a cache takes no block. */
 #define CACHE_CLOSED	U8_MAX
 
+/**
+ * struct kalloc_bin - a stack of ready blocks of one class
+ * @top: past the last of them
+ * @base: the first
+ * @end: past the room for them
+ */
 struct kalloc_bin {
-	struct kalloc_entry *entries;
-	u32 count, limit;
+	struct kalloc_entry *top, *base, *end;
 };
 
 /**
@@ -38,7 +43,8 @@ struct kalloc_bin {
  *	may be cached has the same number as its cache_node.
  * @in_use: it may hold blocks, so a drain has to visit it
  * @hand: the bin that is next asked to shrink
- * @denials: how often a bin has been refused more entries
+ * @rest: how many more bins may run empty or full before one tries to grow again
+ * @free_units: the parts of @entries that no bin has
  * @turned_away: frees that it could not take since the arena last made room for them
  * @allocs: blocks handed out
  * @bytes: what its bins may hold
@@ -52,7 +58,7 @@ struct kalloc_cache {
 	u8 node;
 	bool in_use;
 	u8 hand;
-	u16 denials;
+	u16 rest, free_units;
 	u32 turned_away;
 	u64 allocs;
 	size_t bytes;
@@ -107,15 +113,13 @@ void kalloc_bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache,
 		       u32 limit, bool may_park, struct kalloc_call *call);
 
 /* Preemption is off. An interrupt, wherever it comes, leaves the flag as it found it. */
-static __always_inline struct kalloc_cache *cache_enter(struct kalloc_cache __percpu *caches)
+static __always_inline bool cache_enter(struct kalloc_cache *cache)
 {
-	struct kalloc_cache *cache = raw_cpu_ptr(caches);
-
 	if (unlikely(READ_ONCE(cache->busy)))
-		return NULL;
+		return false;
 	WRITE_ONCE(cache->busy, true);
 	barrier();
-	return cache;
+	return true;
 }
 
 static __always_inline void cache_leave(struct kalloc_cache *cache)
@@ -129,6 +133,16 @@ static __always_inline struct kalloc_bin *cache_bin(struct kalloc_cache *cache, 
 	return cache->bins + class;
 }
 
+static __always_inline u32 bin_count(const struct kalloc_bin *bin)
+{
+	return bin->top - bin->base;
+}
+
+static __always_inline u32 bin_limit(const struct kalloc_bin *bin)
+{
+	return bin->end - bin->base;
+}
+
 /*
  * Hand out the last block of a bin, if it has @align. A block is handed out only
  * while its state says that it is cached, so no damage makes that happen twice.
@@ -137,20 +151,19 @@ static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long 
 				      void **p)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_entry entry;
-	u32 count;
+	struct kalloc_entry entry, *top;
 
 	if (unlikely(READ_ONCE(cache->node) == CACHE_CLOSED))
 		return false;
-	count = bin->count;
-	if (unlikely(!count--))
+	top = bin->top;
+	if (unlikely(top == bin->base))
 		return false;
-	entry = bin->entries[count];
+	entry = *--top;
 	if (unlikely(!IS_ALIGNED((unsigned long)entry.p, align) ||
 		     READ_ONCE(*entry.state) != STATE_CACHED))
 		return false;
+	bin->top = top;
 	WRITE_ONCE(*entry.state, class);
-	bin->count = count;
 	cache->allocs++;
 	*p = entry.p;
 	return true;
@@ -161,15 +174,15 @@ static __always_inline bool cache_push(struct kalloc_cache *cache, const struct 
 				       unsigned long class, struct kalloc_entry entry)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 count;
+	struct kalloc_entry *top;
 
 	if (unlikely(READ_ONCE(frame->cache_node) != READ_ONCE(cache->node)))
 		return false;
-	count = bin->count;
-	if (unlikely(count == bin->limit))
+	top = bin->top;
+	if (unlikely(top == bin->end))
 		return false;
-	bin->entries[count] = entry;
-	bin->count = count + 1;
+	*top = entry;
+	bin->top = top + 1;
 	WRITE_ONCE(*entry.state, STATE_CACHED);
 	return true;
 }

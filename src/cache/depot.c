@@ -46,14 +46,15 @@ static __always_inline unsigned long copy_entries(struct kalloc_entry *to,
 	return sum;
 }
 
-/* Park up to the last @n blocks of @bin, the very last of which is @heap's. Returns how many. */
+/* Park the last of @n blocks, which is @heap's, and some before it. Returns how many. */
 u32 kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
-		     const struct kalloc_bin *bin, u32 n)
+		     const struct kalloc_entry *entries, u32 n)
 {
 	struct kalloc_depot *depot = depot_of(caches, heap);
 	struct kalloc_batch_link *top = &depot->top[class];
-	struct kalloc_entry holder = bin->entries[bin->count - 1];
+	struct kalloc_entry holder = entries[n - 1];
 	struct kalloc_batch *batch = holder.p;
+	const struct kalloc_entry *end = entries + n;
 	size_t bytes;
 
 	n = min(n, capacity_of(class));
@@ -65,7 +66,7 @@ u32 kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, uns
 
 	batch->next = *top;
 	batch->count = n;
-	top->sum = copy_entries(batch->entries, bin->entries + bin->count - n, n, *top);
+	top->sum = copy_entries(batch->entries, end - n, n, *top);
 	top->batch = batch;
 	depot->bytes += bytes;
 	depot->blocks += n;

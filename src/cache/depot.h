@@ -27,7 +27,7 @@ struct kalloc_depot {
 
 /* These need the heap's lock. */
 u32 kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
-		     const struct kalloc_bin *bin, u32 n);
+		     const struct kalloc_entry *entries, u32 n);
 u32 kalloc_depot_take(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
 		      struct kalloc_entry *entries, u32 room);
 

@@ -84,7 +84,10 @@ void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 		if (!READ_ONCE(cache->in_use))
 			continue;
 		for (class = 1; class < NR_CLASSES; class++) {
-			u32 count = data_race(cache_bin(cache, class)->count); /* likewise */
+			u32 count = data_race(bin_count(cache_bin(cache, class))); /* likewise */
+
+			/* A bin that is moving to another array can seem to hold anything. */
+			count = count <= 2 * BATCH_MAX ? count : 0;
 
 			sums->blocks += count;
 			sums->bytes += count * class_size(class);
@@ -157,7 +160,7 @@ static void empty_cache(struct kalloc_caches *caches, struct kalloc_cache *cache
 	unsigned int class;
 
 	for (class = 1; class < NR_CLASSES; class++) {
-		while (cache_bin(cache, class)->limit) {
+		while (bin_limit(cache_bin(cache, class))) {
 			preempt_disable();
 			kalloc_bin_shrink(caches, cache, class, 0, false, &KALLOC_CALL(_RET_IP_));
 			preempt_enable();
@@ -172,18 +175,18 @@ static bool dissolve_batch(struct kalloc_caches *caches, struct kalloc_heap *hea
 			   unsigned int *class)
 {
 	struct kalloc_entry entries[BATCH_MAX];
-	struct kalloc_bin bin = { entries };
+	struct kalloc_bin bin = { entries, entries };
 	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
 
 	while (*class && !READ_ONCE(depot_of(caches, heap)->top[*class].batch))
 		--*class;
 	if (!*class || !kalloc_heap_lock(heap, &call))
 		return false;
-	bin.count = kalloc_depot_take(caches, heap, *class, entries, BATCH_MAX);
+	bin.top += kalloc_depot_take(caches, heap, *class, entries, BATCH_MAX);
 	kalloc_heap_unlock(heap);
-	while (bin.count) {
+	while (bin_count(&bin)) {
 		preempt_disable();
-		kalloc_bin_flush(caches, &bin, *class, bin.count, false, &KALLOC_CALL(_RET_IP_));
+		kalloc_bin_flush(caches, &bin, *class, bin_count(&bin), false, &KALLOC_CALL(_RET_IP_));
 		preempt_enable();
 	}
 	return true;

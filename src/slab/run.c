@@ -65,14 +65,6 @@ static void set_all_free(struct kalloc_frame *run, const struct kalloc_class *in
 	run->sum = bitmap_sum(info, bitmap);
 }
 
-/* The states of slots that have never been taken must not be whatever the frame last held. */
-static void wipe_states(struct kalloc_frame *run, const struct kalloc_class *info, void *start)
-{
-	run->sum = 0;
-	if (info->states_at)
-		memset(start + info->states_at, STATE_NONE, info->slots);
-}
-
 /* Add a run whose slots are all free. False if the heap has no free frame. */
 bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 {
@@ -93,7 +85,7 @@ bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 	heap_spend(heap, EFFORT_BLOCK);
 
 	run = pagemap_frame(start);
-	wipe_states(run, info, start);
+	memset(run_states(run, info, start), STATE_CACHED, info->slots);
 	set_all_free(run, info, start);
 	WRITE_ONCE(run->class, class);
 	list_run(slab, run, start);
@@ -102,7 +94,7 @@ bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 	return true;
 }
 
-static noinline void destroy_run(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
+static void destroy_run(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
 	const struct kalloc_class *info = class_info(run->class);
 	struct kalloc_heap *heap = &slab->heap;
@@ -110,7 +102,7 @@ static noinline void destroy_run(struct kalloc_slab *slab, struct kalloc_frame *
 	unlist_run(slab, run);
 	slab->taken[run->class] -= FRAME_BYTES;
 	heap->free_bytes -= info->slots * info->size;
-	wipe_states(run, info, start);
+	run->sum = 0;
 	WRITE_ONCE(run->class, 0);
 	heap_spend(heap, EFFORT_BLOCK / 2);
 	kalloc_heap_release(heap, run->chunk, start, heap_block(heap, run->chunk, start).tag);
@@ -121,13 +113,16 @@ static void __cold lose_free_slots(struct kalloc_slab *slab, struct kalloc_frame
 {
 	const struct kalloc_class *info = class_info(run->class);
 
-	heap_report_bug(&slab->heap, "overwritten bitmap of the run", start);
+	heap_report_bug(&slab->heap, "overwritten bitmap or state in the run", start);
 	if (run->nr_free)
 		unlist_run(slab, run);
 	slab->heap.free_bytes -= run->nr_free * info->size;
-	memset(bitmap_of(info, start), 0, sizeof(u32) * bitmap_words(info->slots));
 	run->nr_free = 0;
-	run->sum = 0;
+	run->free_bits = 0;
+	if (info->states_at) {
+		memset(bitmap_of(info, start), 0, sizeof(u32) * bitmap_words(info->slots));
+		run->sum = 0;
+	}
 }
 
 /* Take up to @want of the slots whose bits are set in *@bits, which start at @first. */
@@ -140,7 +135,6 @@ static __always_inline u32 take_bits(u32 *bits, struct kalloc_entry first, u32 s
 		unsigned long slot = __ffs(left);
 
 		entries[got] = (struct kalloc_entry){ first.p + slot * stride, first.state + slot };
-		WRITE_ONCE(first.state[slot], STATE_CACHED);
 	}
 	*bits = left;
 	return got;
@@ -197,55 +191,104 @@ u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc
 	got = take_from_run(slab, run, start, entries, want);
 	heap->free_bytes -= got * class_size(class);
 	heap_spend(heap, 2 * EFFORT_LOOK + bitmap_words(class_info(class)->slots) / 2 +
-			 got * EFFORT_SLOT / 2);
+			 got * EFFORT_SLOT / 3);
 	return got;
 }
 
-/* False if the run has the slot free already. */
-static __always_inline bool set_free(struct kalloc_frame *run, const struct kalloc_class *info,
-				     void *start, u32 slot)
+/* Set the bits of the last entries, for as long as they are this run's. Returns how many are left. */
+static __always_inline u32 set_bits(struct kalloc_frame *run, const struct kalloc_class *info,
+				    void *start, const struct kalloc_entry *entries, u32 n)
 {
-	u32 *word, bit = BIT(slot % 32);
+	const u8 *states = run_states(run, info, start);
+	u32 *bitmap = bitmap_of(info, start), slots = info->slots;
+	unsigned long slot;
+	u64 sum = run->sum;
 
 	if (!info->states_at) {
-		if (unlikely(run->free_bits & bit))
-			return false;
-		run->free_bits |= bit;
-		return true;
+		for (; n && (slot = entries[n - 1].state - states) < slots &&
+		       likely(!(run->free_bits & BIT(slot))); n--)
+			run->free_bits |= BIT(slot);
+		return n;
 	}
-	word = bitmap_of(info, start) + slot / 32;
-	if (unlikely(*word & bit))
-		return false;
-	*word |= bit;
-	run->sum += bit * *(kalloc_keys.sum + slot / 32);
-	return true;
+	for (; n && (slot = entries[n - 1].state - states) < slots &&
+	       likely(!(bitmap[slot / 32] & BIT(slot % 32))); n--) {
+		bitmap[slot / 32] |= BIT(slot % 32);
+		sum += *(kalloc_keys.sum + slot / 32) << slot % 32;
+	}
+	run->sum = sum;
+	return n;
 }
 
-/* Give a slot back to its run, and the run to the heap if it is then empty. False if refused. */
-bool kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run, struct kalloc_entry entry)
+static bool bitmap_is_intact(struct kalloc_frame *run, const struct kalloc_class *info, void *start)
+{
+	return !info->states_at || likely(bitmap_sum(info, bitmap_of(info, start)) == run->sum);
+}
+
+/* The run has the slot at @p free already. Returns whether the slot is to be dropped. */
+static bool __cold is_freed_twice(struct kalloc_slab *slab, struct kalloc_frame *run, void *p)
+{
+	if (bitmap_is_intact(run, class_info(run->class), frame_start(p))) {
+		heap_report_bug(&slab->heap, "second free or overwritten state", p);
+		return true;
+	}
+	lose_free_slots(slab, run, frame_start(p));
+	return false;
+}
+
+/* Both the bitmap and the states have to say that no slot is in use. */
+static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
 	const struct kalloc_class *info = class_info(run->class);
-	void *start = frame_start(entry.p);
-	u32 slot = entry.state - run_states(run, info, start);
 
-	heap_spend(&slab->heap, 2 * EFFORT_SLOT);
-	if (unlikely(!set_free(run, info, start, slot))) {
-		if (!info->states_at || bitmap_sum(info, bitmap_of(info, start)) == run->sum)
-			return false;
-		lose_free_slots(slab, run, start);
-		set_free(run, info, start, slot);
-	}
-	WRITE_ONCE(*entry.state, STATE_NONE);
-	slab->heap.free_bytes += info->size;
-	if (!run->nr_free++)
-		list_run(slab, run, start);
-	if (run->nr_free < info->slots)
-		return true;
-	if (info->states_at && unlikely(bitmap_sum(info, bitmap_of(info, start)) != run->sum))
-		lose_free_slots(slab, run, start);
-	else
+	heap_spend(&slab->heap, info->slots / 32);
+	if (bitmap_is_intact(run, info, start) &&
+	    likely(!memchr_inv(run_states(run, info, start), STATE_CACHED, info->slots)))
 		destroy_run(slab, run, start);
-	return true;
+	else
+		lose_free_slots(slab, run, start);
+}
+
+/*
+ * Give the last of @n entries back to @run, and those before it that are the run's too. The
+ * run goes back to the heap if it is then empty. Returns how many entries are left.
+ */
+u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
+		   const struct kalloc_entry *entries, u32 n)
+{
+	const struct kalloc_class *info = class_info(run->class);
+	void *start = frame_start(entries[n - 1].p);
+	u32 left = set_bits(run, info, start, entries, n), freed = n - left;
+
+	if (unlikely(!freed))
+		return n - is_freed_twice(slab, run, entries[n - 1].p);
+	heap_spend(&slab->heap, EFFORT_LOOK + freed * EFFORT_SLOT * 2 / 3);
+	heap_count_used(&slab->heap, -(long)freed * info->size, -(long)freed);
+	slab->heap.free_bytes += freed * info->size;
+	if (!run->nr_free)
+		list_run(slab, run, start);
+	run->nr_free += freed;
+	if (run->nr_free == info->slots)
+		destroy_if_sound(slab, run, start);
+	return left;
+}
+
+/* No cache holds anything, so give back each slot that is neither live nor known to be free. */
+void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
+{
+	struct kalloc_frame *run = kalloc_frame_of(start);
+	const struct kalloc_class *info = class_info(run->class);
+	u8 *states = run_states(run, info, start);
+	u32 slot;
+
+	if (!bitmap_is_intact(run, info, start))
+		lose_free_slots(slab, run, start);
+	for (slot = 0; slot < info->slots && run->class; slot++) {
+		u32 bits = info->states_at ? bitmap_of(info, start)[slot / 32] : run->free_bits;
+		struct kalloc_entry entry = { start + slot * info->stride, states + slot };
+
+		if (!(bits & BIT(slot % 32)) && READ_ONCE(states[slot]) == STATE_CACHED)
+			kalloc_run_put(slab, run, &entry, 1);
+	}
 }
 
 static bool is_listed(struct kalloc_slab *slab, struct kalloc_frame *run, u32 ref)
@@ -259,7 +302,7 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 	struct kalloc_frame *run = pagemap_frame(block.p);
 	const struct kalloc_class *class = class_info(run->class);
 	const u8 *states = run_states(run, class, block.p);
-	u32 slot, unused = 0, known = 0;
+	u32 slot, idle = 0, live = 0;
 
 	if (!starts_frame(block.p) || block_size(block) != FRAME_BYTES || !class->slots)
 		return "its frame is marked as a run, but it is not that run";
@@ -272,16 +315,15 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 	for (slot = 0; slot < class->slots; slot++) {
 		u8 state = READ_ONCE(states[slot]);
 
-		unused += state == STATE_NONE;
-		info->cached += state == STATE_CACHED;
-		known += (state & ~STATE_PENDING) == run->class;
+		idle += state == STATE_CACHED;
+		live += (state & ~STATE_PENDING) == run->class;
 	}
 	heap_spend(&slab->heap, class->slots / 4);
-	info->cached = min(info->cached, info->taken);
+	info->cached = info->taken - min(live, info->taken);
 
-	if (class->states_at && bitmap_sum(class, bitmap_of(class, block.p)) != run->sum)
+	if (!bitmap_is_intact(run, class, block.p))
 		return "the run's bitmap is overwritten";
-	if (unused != run->nr_free || unused + known + info->cached != class->slots)
+	if (idle < run->nr_free || idle + live != class->slots)
 		return "the state of one of the run's slots is overwritten";
 	if (run->nr_free && !is_listed(slab, run, block_ref(block)))
 		return "the run has a free slot but is on no list";

@@ -19,7 +19,9 @@
 bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class);
 u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc_entry *entries,
 		     u32 want, bool first);
-bool kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run, struct kalloc_entry entry);
+u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
+		   const struct kalloc_entry *entries, u32 n);
+void kalloc_run_free_cached(struct kalloc_slab *slab, void *start);
 const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block block,
 			       struct kalloc_info *info);
 

@@ -161,33 +161,54 @@ u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 	return got;
 }
 
-/* Free the heap block at @p, which is not live any more, unless its tag is not what it must be. */
-static __always_inline bool put_block(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
+/* Free a cached heap block, unless its header is not what it must be. */
+static __always_inline void put_block(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 				      unsigned int class, struct kalloc_entry entry)
 {
 	u32 tag = heap_block(heap, chunk, entry.p).tag;
 
-	if (unlikely(!starts_frame(entry.p) &&
-		     (tag & ~TAG_PREV_FREE) != class_size(class) + heap->pool->overhead))
-		return false;
-	WRITE_ONCE(*entry.state, STATE_NONE);
-	slab_of(heap)->taken[class] -= class_size(class);
-	kalloc_heap_release(heap, chunk, entry.p, tag);
-	return true;
-}
-
-/* Take back a block in STATE_CACHED. One that has been overwritten is reported and left out. */
-void kalloc_slab_put(struct kalloc_heap *heap, struct kalloc_frame *frame, unsigned int class,
-		     struct kalloc_entry entry)
-{
-	if (likely(READ_ONCE(*entry.state) == STATE_CACHED) &&
-	    likely(frame->class ? frame->class == class && kalloc_run_put(slab_of(heap), frame, entry) :
-				  put_block(heap, frame->chunk, class, entry))) {
-		heap_count_used(heap, -(long)class_size(class), -1);
+	if (unlikely(READ_ONCE(*entry.state) != STATE_CACHED) ||
+	    unlikely(!starts_frame(entry.p) &&
+		     (tag & ~TAG_PREV_FREE) != class_size(class) + heap->pool->overhead)) {
+		heap_report_bug(heap, "overwritten tag or state of a cached block", entry.p);
+		kalloc_pool_post(heap->pool, JOB_REPAIR);
 		return;
 	}
-	heap_report_bug(heap, "overwritten tag or state of a cached block", entry.p);
-	kalloc_pool_post(heap->pool, JOB_REPAIR);
+	WRITE_ONCE(*entry.state, STATE_NONE);
+	slab_of(heap)->taken[class] -= class_size(class);
+	heap_count_used(heap, -(long)class_size(class), -1);
+	kalloc_heap_release(heap, chunk, entry.p, tag);
+}
+
+/**
+ * kalloc_slab_put() - take back a batch of cached blocks of one class
+ * @heap: the heap of the last of them
+ * @class: the class
+ * @entries: the blocks, which are taken from the end
+ * @n: how many there are
+ *
+ * This stops at a block of another heap, and when the call's effort is spent. A block
+ * that has been overwritten is reported and dropped.
+ *
+ * Return: how many are left.
+ */
+u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class, const struct kalloc_entry *entries,
+		    u32 n)
+{
+	do {
+		struct kalloc_entry entry = entries[n - 1];
+		struct kalloc_frame *frame = pagemap_frame(entry.p);
+
+		if (unlikely(chunk_owner(frame->chunk, entry.p) != heap->id))
+			break;
+		if (frame->class == class) {
+			n = kalloc_run_put(slab_of(heap), frame, entries, n);
+		} else {
+			put_block(heap, frame->chunk, class, entry);
+			n--;
+		}
+	} while (n && heap->call->effort > EFFORT_BLOCK);
+	return n;
 }
 
 /* The class of a cached heap block, or 0 if it cannot be one. */
@@ -203,22 +224,31 @@ static unsigned int cached_class(const struct kalloc_pool *pool, struct kalloc_b
 /* No cache or depot holds anything, so free whatever in @block is still marked as cached. */
 void kalloc_slab_free_cached(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	struct kalloc_frame *frame = pagemap_frame(block.p);
-	unsigned int class = frame->class ?: cached_class(heap->pool, block);
-	u32 slots = frame->class ? class_info(class)->slots : 1, i;
-	u8 *states = state_of(frame, frame->class, block.p);
+	struct kalloc_entry entry = { block.p, heap_block_state(block.p) };
+	unsigned int class = cached_class(heap->pool, block);
 
-	if (block.tag & (TAG_FREE | TAG_DEAD) || !class)
+	if (block.tag & (TAG_FREE | TAG_DEAD))
 		return;
-	for (i = 0; i < slots && (!i || frame->class); i++)
-		if (READ_ONCE(states[i]) == STATE_CACHED)
-			kalloc_slab_put(heap, frame, class,
-					(struct kalloc_entry){ block.p + i * class_info(class)->stride,
-							       states + i });
+	if (kalloc_frame_of(block.p)->class)
+		kalloc_run_free_cached(slab_of(heap), block.p);
+	else if (class && READ_ONCE(*entry.state) == STATE_CACHED)
+		put_block(heap, block.chunk, class, entry);
 }
 
-static struct kalloc_grant make_live(struct kalloc_entry entry, unsigned int class)
+/* Take one block of a class for a caller. */
+static struct kalloc_grant take_one(struct kalloc_heap *heap, unsigned int class, u32 align)
 {
+	struct kalloc_entry entry;
+
+	do {
+		if (!kalloc_slab_take(heap, class, align, &entry, 1))
+			return NO_GRANT;
+		if (likely(READ_ONCE(*entry.state) == STATE_CACHED))
+			break;
+		heap_report_bug(heap, "overwritten tag or state of a cached block", entry.p);
+		if (!heap_has_effort(heap))
+			return NO_GRANT;
+	} while (true);
 	WRITE_ONCE(*entry.state, class);
 	return (struct kalloc_grant){ entry.p, class_size(class) };
 }
@@ -237,15 +267,11 @@ static struct kalloc_grant make_sized(struct kalloc_heap *heap, struct kalloc_ch
 
 struct kalloc_grant kalloc_slab_alloc(struct kalloc_heap *heap, u32 size, u32 align)
 {
-	struct kalloc_entry entry;
 	struct kalloc_grant grant;
 	struct placement spot;
 
-	if (size <= CLASS_MAX) {
-		if (!kalloc_slab_take(heap, class_of(size), align, &entry, 1))
-			return NO_GRANT;
-		return make_live(entry, class_of(size));
-	}
+	if (size <= CLASS_MAX)
+		return take_one(heap, class_of(size), align);
 	if (!place(heap, size, align, &spot) || !cut(heap, &spot, spot.size))
 		return NO_GRANT;
 	grant = make_sized(heap, spot.from.chunk, spot.at, spot.size);
@@ -257,13 +283,11 @@ struct kalloc_grant kalloc_slab_alloc(struct kalloc_heap *heap, u32 size, u32 al
 struct kalloc_grant kalloc_slab_alloc_larger(struct kalloc_heap *heap, u32 size, u32 align)
 {
 	unsigned int class = size <= CLASS_MAX ? class_of(size) : NR_CLASSES;
-	struct kalloc_entry entry;
 
 	for_each_set_bit_from(class, slab_of(heap)->has_partial, NR_CLASSES) {
 		heap_spend(heap, EFFORT_SLOT);
 		if (slots_suit(class, align))
-			return kalloc_slab_take(heap, class, align, &entry, 1) ?
-				       make_live(entry, class) : NO_GRANT;
+			return take_one(heap, class, align);
 	}
 	return NO_GRANT;
 }
@@ -291,9 +315,9 @@ static bool slab_set_pending(struct kalloc_chunk *chunk, void *p, bool pending)
 {
 	struct kalloc_frame *frame = pagemap_frame(p);
 	unsigned long run_class = READ_ONCE(frame->class);
-	u8 *where = state_of(frame, run_class, p), state;
+	u8 *where, state;
 
-	if (!where)
+	if (!state_of(frame, run_class, p, &where))
 		return false;
 	state = READ_ONCE(*where) ^ (pending ? 0 : STATE_PENDING);
 	if (!state_holds(chunk, run_class, p, state))
@@ -315,7 +339,7 @@ u32 kalloc_slab_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 	usable = usable_in_state(chunk, p, state);
 	if (is_class(state)) {
 		WRITE_ONCE(*entry.state, STATE_CACHED);
-		kalloc_slab_put(heap, frame, state, entry);
+		kalloc_slab_put(heap, state, &entry, 1);
 	} else {
 		WRITE_ONCE(*entry.state, STATE_NONE);
 		kalloc_heap_release(heap, chunk, p, heap_block(heap, chunk, p).tag);

@@ -23,8 +23,8 @@
 
 /* A live block of a class has the class's number as its state. These are the others. */
 enum {
-	STATE_NONE = 0,		/* It is free, or there is no block. */
-	STATE_CACHED = 0x7d,	/* It is in a bin or a depot. */
+	STATE_NONE = 0,		/* There is no block, or it is free in the heap. */
+	STATE_CACHED = 0x7d,	/* It is in a bin or a depot, or is a free slot. */
 	STATE_SIZED,		/* It is live, and its tag tells its size. */
 	STATE_PAGES,		/* It is live, and all of its whole frames are usable. */
 	STATE_PENDING = 0x80,	/* Added to a live state: it has been freed, but that is put off. */
@@ -58,20 +58,20 @@ static __always_inline u8 *run_states(struct kalloc_frame *frame, const struct k
 	return info->states_at ? frame_start(p) + info->states_at : frame->states;
 }
 
-/* Where the state of a block at @p would be, or NULL if no block can start there. */
-static __always_inline u8 *state_of(struct kalloc_frame *frame, unsigned long run_class,
-				    const void *p)
+/* Whether a block can start at @p, and if so where its state is. */
+static __always_inline bool state_of(struct kalloc_frame *frame, unsigned long run_class,
+				     const void *p, u8 **state)
 {
 	u32 slot;
 
 	if (run_class) {
 		if (unlikely(!class_slot(class_info(run_class), p, &slot)))
-			return NULL;
-		return run_states(frame, class_info(run_class), p) + slot;
+			return false;
+		*state = run_states(frame, class_info(run_class), p) + slot;
+		return true;
 	}
-	if (starts_frame(p))
-		return frame->states;
-	return likely(IS_ALIGNED((unsigned long)p, BLOCK_ALIGN)) ? header_state(p) : NULL;
+	*state = starts_frame(p) ? frame->states : header_state(p);
+	return likely(IS_ALIGNED((unsigned long)p, BLOCK_ALIGN));
 }
 
 /*
@@ -87,7 +87,7 @@ static __always_inline bool state_holds(const struct kalloc_chunk *chunk, unsign
 		return state == run_class;
 	if (starts_frame(p))
 		return is_class(state) || state == STATE_SIZED || state == STATE_PAGES;
-	size = tag_read(chunk, p) & ~TAG_PREV_FREE;
+	size = tag_decode(chunk, p, READ_ONCE(((u32 *)p)[-1])) & ~TAG_PREV_FREE;
 	if (likely(is_class(state)))
 		return size == class_size(state) + chunk->pool->overhead;
 	return state == STATE_SIZED && !(size & TAG_FLAGS) && size <= chunk->end - p &&
@@ -110,11 +110,15 @@ static __always_inline unsigned long find_live(struct kalloc_frame *frame,
 {
 	unsigned long run_class = READ_ONCE(frame->class), value;
 
-	*state = state_of(frame, run_class, p);
-	if (unlikely(!*state))
+	if (!state_of(frame, run_class, p, state))
 		return STATE_NONE;
 	value = READ_ONCE(**state);
-	return likely(state_holds(chunk, run_class, p, value)) ? value : STATE_NONE;
+	if (unlikely(!state_holds(chunk, run_class, p, value)))
+		return STATE_NONE;
+	if (!run_class)
+		return value;
+	/* The two are equal, but what follows can start many cycles sooner on the frame's class. */
+	return READ_ONCE(frame->class);
 }
 
 /* The usable size of the block at @p, which has this live @state. */
