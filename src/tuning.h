@@ -13,7 +13,7 @@
 #define CALL_EFFORT		64
 
 /* A walk lets go of the lock after this many blocks, to keep IRQs off for under 10,000. */
-#define WALK_STEP		16
+#define WALK_STEP		8
 
 /*
  * Size classes for each power of two. Rounding wastes half a step on average,
