@@ -76,7 +76,7 @@ static void *flip_run_bitmap(struct row *row)
 {
 	void *run = frame_start(row->block[0]);
 
-	kt_flip(run + bitmap_offset(class_info(class_of(SLOT_SIZE))->slots));
+	kt_flip(run + bitmap_offset(class_slots(class_of(SLOT_SIZE))));
 	return run;
 }
 

@@ -37,13 +37,16 @@
 #define BIN_BYTES		(20 * SZ_1K)
 
 /*
- * The bins together, and the depots together, may each hold this part of an arena.
- * More is faster, but a call that cannot block can reach only a few of those blocks.
+ * The bins together, and the depots together, may each hold this part of an arena that has
+ * room to spare. A call that may block takes all of it back when it needs to.
  */
-#define CACHE_SHARE		4
+#define CACHE_SHARE		2
 
-/* Near the limit that part dwindles, though never below this one: a full arena stays fast. */
-#define CACHE_SHARE_FULL	64
+/* A call that cannot block reaches only a few cached blocks, so its arena caches less. */
+#define CACHE_SHARE_ATOMIC	16
+
+/* An arena with no room to spare still caches this part of what is in use, to stay fast. */
+#define CACHE_SHARE_FULL	128
 
 /*
  * After so many frees that the caches had to turn away, the arena makes room for

@@ -3,6 +3,7 @@
 #include <linux/export.h>
 #include <linux/topology.h>
 
+#include "../cache/budget.h"
 #include "../cache/loan.h"
 #include "alloc.h"
 #include "failure.h"
@@ -12,9 +13,17 @@
 #include "virtual.h"
 #include "worker.h"
 
+static noinline void *allocate_other(struct kalloc_arena *arena, size_t size, gfp_t gfp,
+				     unsigned long caller)
+{
+	return allocate(arena, size, 1, gfp, false, caller);
+}
+
 void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
-	return allocate(arena, size, 1, gfp, _RET_IP_);
+	if (is_plain(arena, size, gfp))
+		return allocate(arena, size, 1, gfp, true, OWN_CALLER);
+	return allocate_other(arena, size, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc);
 
@@ -24,7 +33,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 		kalloc_admit(arena, size, align, gfp, _RET_IP_);
 		return NULL;
 	}
-	return allocate(arena, size, align, gfp, _RET_IP_);
+	return allocate(arena, size, align, gfp, false, OWN_CALLER);
 }
 EXPORT_SYMBOL_GPL(kalloc_aligned);
 
@@ -39,7 +48,7 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 			end = done + take_cached(arena, class, 1, n - done, blocks + done);
 			for (; done < end && (wants_zeroes(gfp) || SLOT_GAP); done++)
 				prepare((struct kalloc_grant){ blocks[done], class_size(class) }, size,
-					0, gfp);
+					0, wants_zeroes(gfp));
 			done = end;
 			if (done == n)
 				break;
@@ -180,6 +189,8 @@ struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 			kalloc_unpark_soon(req->arena);
 	}
 	kalloc_plan_ahead(req, grant.p);
+	if (req->arena->caches.cpu)
+		kalloc_enforce_budget(&req->arena->caches, req->call.patient);
 	return grant;
 }
 

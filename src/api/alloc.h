@@ -93,9 +93,9 @@ static __always_inline bool wants_zeroes(gfp_t gfp)
  * bytes are the caller's already. Zeroing goes on to the end of the block, so
  * that a later realloc finds zeroes there.
  */
-static __always_inline void *prepare(struct kalloc_grant block, size_t size, size_t kept, gfp_t gfp)
+static __always_inline void *prepare(struct kalloc_grant block, size_t size, size_t kept, bool zero)
 {
-	if (wants_zeroes(gfp)) {
+	if (zero) {
 		sanitizer_open(block.p, block.size);
 		block.p = memset(block.p + kept, 0, block.size - kept) - kept;
 	}
@@ -107,7 +107,7 @@ static __always_inline void *prepare(struct kalloc_grant block, size_t size, siz
 static __always_inline void *hand_over(struct kalloc_arena *arena, struct kalloc_grant block,
 				       size_t size, size_t kept, gfp_t gfp, unsigned long caller)
 {
-	prepare(block, size, kept, gfp);
+	prepare(block, size, kept, wants_zeroes(gfp));
 	if (unlikely(arena->guard))
 		kalloc_guard_stamp(arena->guard, block.p, block.size, size, caller);
 	return block.p;
@@ -143,28 +143,40 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned l
 	return got;
 }
 
-/* Every allocation starts here. An @align of 1 stands for the arena's own. */
-static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t size, size_t align,
-					    gfp_t gfp, void **p)
+/* Zeroing, and an alignment of the arena's own, take steps that most calls can skip. */
+static __always_inline bool is_plain(const struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
-	unsigned long class;
+	/* Either value of a plain_max that is changing will do. */
+	return likely(size - 1 < data_race(arena->plain_max) &&
+		      !(gfp & (GFP_REFUSED | __GFP_ZERO)));
+}
+
+/*
+ * Every allocation starts here. An @align of 1 stands for the arena's own, and @plain
+ * says that is_plain() holds.
+ */
+static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t size, size_t align,
+					    gfp_t gfp, bool plain, void **p)
+{
+	unsigned long class = plain ? class_of(size) : 0;
 
 	might_grow(gfp);
-	if (!tries_cache(arena, size, align, gfp, &class) || trace_kalloc_alloc_enabled() ||
-	    unlikely(!take_cached(arena, class, align, 1, p)))
+	if ((!plain && !tries_cache(arena, size, align, gfp, &class)) ||
+	    trace_kalloc_alloc_enabled() || unlikely(!take_cached(arena, class, align, 1, p)))
 		return false;
-	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0, gfp);
+	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0,
+		     !plain && wants_zeroes(gfp));
 	return true;
 }
 
 static __always_inline void *allocate(struct kalloc_arena *arena, size_t size, size_t align,
-				      gfp_t gfp, unsigned long caller)
+				      gfp_t gfp, bool plain, unsigned long caller)
 {
 	void *p;
 
-	if (likely(allocate_cached(arena, size, align, gfp, &p)))
+	if (likely(allocate_cached(arena, size, align, gfp, plain, &p)))
 		return p;
-	return kalloc_alloc_slowly(arena, size, align, gfp, caller);
+	return kalloc_alloc_slowly(arena, size, align, gfp, caller_ip(caller));
 }
 
 #endif /* _KALLOC_ALLOC_H */

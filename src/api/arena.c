@@ -111,8 +111,10 @@ static int init_pool(struct kalloc_arena *arena, const struct kalloc_policy *pol
 static void update_cached_max(struct kalloc_arena *arena)
 {
 	bool tries = arena->caches.cpu && !arena->faults.on;
+	bool plain = arena->pool.align == BLOCK_ALIGN && !wants_zeroes(0);
 
 	WRITE_ONCE(arena->cached_max, tries ? CLASS_MAX : 0);
+	WRITE_ONCE(arena->plain_max, tries && plain ? CLASS_MAX : 0);
 }
 
 static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *policy,

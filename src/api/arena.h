@@ -16,6 +16,7 @@
 
 /**
  * struct kalloc_arena - one arena
+ * @plain_max: @cached_max, or 0 if all blocks are zeroed or have more than 8 bytes of alignment
  * @cached_max: requests up to this size look in the cache first; 0 if none does
  * @guard: what KALLOC_DEBUG and KALLOC_TRACK need; NULL without them
  * @guard_bytes: what that adds to each block
@@ -51,7 +52,7 @@
  * @rcu: a stray free may still be looking at it when it goes
  */
 struct kalloc_arena {
-	size_t cached_max;
+	size_t plain_max, cached_max;
 	struct kalloc_guard *guard;
 	u32 guard_bytes;
 	bool used_rcu, dying;
@@ -87,6 +88,17 @@ struct kalloc_arena {
  */
 extern struct list_head kalloc_arenas;
 extern struct mutex kalloc_arenas_mutex;
+
+/*
+ * An entry point passes OWN_CALLER to what it inlines. Its return address is then loaded
+ * only on the branches that use it.
+ */
+#define OWN_CALLER	0
+
+static __always_inline unsigned long caller_ip(unsigned long caller)
+{
+	return __builtin_constant_p(caller) ? _RET_IP_ : caller;
+}
 
 static inline struct kalloc_arena *arena_of(struct kalloc_pool *pool)
 {

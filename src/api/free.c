@@ -12,7 +12,7 @@
 
 void kalloc_free(const void *p)
 {
-	release(p, _RET_IP_);
+	release(p, OWN_CALLER);
 }
 EXPORT_SYMBOL_GPL(kalloc_free);
 

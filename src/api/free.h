@@ -87,7 +87,7 @@ static __always_inline bool put_cached(struct kalloc_frame *frame, struct kalloc
 	return done;
 }
 
-/* Every free starts here. Only an arena with caches has frames with a cache_node. */
+/* Every free starts here. */
 static __always_inline void release(const void *p, unsigned long caller)
 {
 	struct kalloc_entry entry = { (void *)p };
@@ -98,15 +98,16 @@ static __always_inline void release(const void *p, unsigned long caller)
 	preempt_disable();
 	frame = pagemap_frame(p);
 	chunk = READ_ONCE(frame->chunk);
-	if (likely(chunk && READ_ONCE(frame->cache_node)) && !frees_are_watched()) {
+	if (likely(chunk && chunk->cache) && !frees_are_watched()) {
 		state = find_live(frame, chunk, p, &entry.state);
-		if (likely(is_class(state) && put_cached(frame, chunk, state, entry))) {
+		/* The bin of STATE_NONE is always full. */
+		if (likely(state < NR_CLASSES && put_cached(frame, chunk, state, entry))) {
 			preempt_enable();
 			return;
 		}
 	}
 	preempt_enable();
-	kalloc_free_slowly(p, caller);
+	kalloc_free_slowly(p, caller_ip(caller));
 }
 
 #endif /* _KALLOC_FREE_H */

@@ -146,7 +146,8 @@ static __always_inline void *reallocate(struct kalloc_arena *arena, const void *
 		if (keeps_its_tail(arena, old.usable, size) && IS_ALIGNED((unsigned long)p, align) &&
 		    likely(!(arena->pool.flags & KALLOC_COPY_REALLOC))) {
 			trace_kalloc_realloc(arena->pool.name, caller, p, p, size);
-			return prepare((struct kalloc_grant){ (void *)p, old.usable }, size, size, gfp);
+			return prepare((struct kalloc_grant){ (void *)p, old.usable }, size, size,
+				       wants_zeroes(gfp));
 		}
 	} else if (tries_cache(arena, size, align, gfp, &class) &&
 		   take_cached(arena, class, align, 1, &block.p)) {

@@ -378,7 +378,7 @@ void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeo
 {
 	void *p;
 
-	if (likely(allocate_cached(arena, size, 1, gfp, &p)))
+	if (likely(allocate_cached(arena, size, 1, gfp, false, &p)))
 		return p;
 	return wait_slowly(arena, size, gfp, timeout, _RET_IP_);
 }

@@ -71,7 +71,7 @@ static void keep_stocked(const struct kalloc_request *req)
 	if (arena_headroom(arena)) {
 		if (!READ_ONCE(arena->min_free))
 			ask_for_chunk(req, PAGE_SIZE);
-	} else if (kalloc_caches_may_hold(&arena->caches) > 3 * kalloc_cache_budget(pool) &&
+	} else if (kalloc_caches_may_hold(&arena->caches) > 3 * READ_ONCE(arena->caches.budget) &&
 		   time_after(jiffies, READ_ONCE(arena->caches.redrawn) + HZ / 10)) {
 		/* Caches must not keep what is now scarce, but isolated CPUs are left in peace. */
 		kalloc_pool_post(pool, JOB_REDRAW);

@@ -77,7 +77,12 @@ struct kalloc_cache {
  * @pauses: while there is one, no cache opens
  * @nr_open: the caches that are open
  * @bytes: what all bins may hold
+ * @parked: what the depots hold, as far as they have told
  * @tickets: how many caches of each node have been given a home
+ * @budget: the bytes that all bins may hold, and the depots as many again
+ * @demand: the most that callers have had of the arena at one time
+ * @calm: how often the budget has been reviewed since @demand last rose
+ * @serves_atomic: a call that cannot block has been to the heaps
  * @redrawn: when the clean regions were last chosen, in jiffies
  */
 struct kalloc_caches {
@@ -86,7 +91,11 @@ struct kalloc_caches {
 	struct kalloc_depot *depots;
 	u32 nr_units;
 	atomic_t pauses, nr_open;
+	size_t budget, demand;
+	u32 calm;
+	bool serves_atomic;
 	atomic_long_t bytes ____cacheline_aligned_in_smp;
+	atomic_long_t parked;
 	atomic_t tickets[MAX_NODES];
 	unsigned long redrawn;
 };
@@ -104,18 +113,11 @@ bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame,
 void kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call);
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align);
 bool kalloc_cache_is_cramped(struct kalloc_caches *caches);
-size_t kalloc_cache_budget(const struct kalloc_pool *pool);
-
-/* For whoever is inside the cache, or has closed it. Preemption is off. */
-void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_bin *bin, unsigned int class, u32 n,
-		      bool may_park, struct kalloc_call *call);
-void kalloc_bin_shrink(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
-		       u32 limit, bool may_park, struct kalloc_call *call);
 
 /* Preemption is off. An interrupt, wherever it comes, leaves the flag as it found it. */
 static __always_inline bool cache_enter(struct kalloc_cache *cache)
 {
-	if (unlikely(READ_ONCE(cache->busy)))
+	if (unlikely(cache->busy))
 		return false;
 	WRITE_ONCE(cache->busy, true);
 	barrier();
@@ -126,6 +128,12 @@ static __always_inline void cache_leave(struct kalloc_cache *cache)
 {
 	barrier();
 	WRITE_ONCE(cache->busy, false);
+}
+
+/* Nothing closes a cache while its CPU is inside. A drain only repeats the store. */
+static __always_inline bool cache_is_closed(const struct kalloc_cache *cache)
+{
+	return data_race(cache->node) == CACHE_CLOSED; /* see above */
 }
 
 static __always_inline struct kalloc_bin *cache_bin(struct kalloc_cache *cache, unsigned long class)
@@ -153,14 +161,14 @@ static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long 
 	struct kalloc_bin *bin = cache_bin(cache, class);
 	struct kalloc_entry entry, *top;
 
-	if (unlikely(READ_ONCE(cache->node) == CACHE_CLOSED))
+	if (unlikely(cache_is_closed(cache)))
 		return false;
 	top = bin->top;
 	if (unlikely(top == bin->base))
 		return false;
 	entry = *--top;
 	if (unlikely(!IS_ALIGNED((unsigned long)entry.p, align) ||
-		     READ_ONCE(*entry.state) != STATE_CACHED))
+		     *entry.state != STATE_CACHED))
 		return false;
 	bin->top = top;
 	WRITE_ONCE(*entry.state, class);
@@ -176,7 +184,8 @@ static __always_inline bool cache_push(struct kalloc_cache *cache, const struct 
 	struct kalloc_bin *bin = cache_bin(cache, class);
 	struct kalloc_entry *top;
 
-	if (unlikely(READ_ONCE(frame->cache_node) != READ_ONCE(cache->node)))
+	/* Either value of a cache_node that is changing will do. */
+	if (unlikely(data_race(frame->cache_node != cache->node)))
 		return false;
 	top = bin->top;
 	if (unlikely(top == bin->end))

@@ -4,8 +4,9 @@
  * empty bin of any CPU. That spares merging the blocks and cutting them again, and
  * it is how blocks that one CPU frees get back to another that allocates them.
  *
- * A batch's entries are copied into one of its own blocks. A caller can overwrite
- * that, so whatever leads to a batch has its checksum.
+ * A batch's entries are copied into the last of its blocks or, if that is too small,
+ * into one more that is taken for the purpose. A caller can overwrite that, so
+ * whatever leads to a batch has its checksum.
  *
  *   depot: | batch, sum | --> | batch, sum | n | entries ... | --> ...
  */
@@ -16,17 +17,17 @@
 
 struct kalloc_batch_link {
 	struct kalloc_batch *batch;
-	unsigned long sum;
+	u32 sum, count;
 };
 
 /* It is under its heap's lock. */
 struct kalloc_depot {
-	size_t bytes, blocks;
+	size_t bytes, blocks, told_bytes;
 	struct kalloc_batch_link top[NR_CLASSES];
 } ____cacheline_aligned_in_smp;
 
 /* These need the heap's lock. */
-u32 kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
+bool kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
 		     const struct kalloc_entry *entries, u32 n);
 u32 kalloc_depot_take(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
 		      struct kalloc_entry *entries, u32 room);

@@ -12,6 +12,7 @@
 
 #include "../heap/walk.h"
 #include "../pages/region.h"
+#include "bin.h"
 #include "depot.h"
 #include "drain.h"
 #include "loan.h"
@@ -98,12 +99,7 @@ void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 /* The most that bins and depots can be holding, without a look at any CPU. */
 size_t kalloc_caches_may_hold(struct kalloc_caches *caches)
 {
-	struct kalloc_cache_sums sums = {};
-
-	if (!caches->cpu)
-		return 0;
-	sum_depots(caches, &sums);
-	return sums.bytes + atomic_long_read(&caches->bytes);
+	return kalloc_depots_hold(caches) + atomic_long_read(&caches->bytes);
 }
 
 void kalloc_caches_pause(struct kalloc_caches *caches)
@@ -192,6 +188,20 @@ static bool dissolve_batch(struct kalloc_caches *caches, struct kalloc_heap *hea
 	return true;
 }
 
+void kalloc_depots_empty(struct kalloc_caches *caches)
+{
+	struct kalloc_heap *heap;
+	unsigned int i;
+
+	for_each_heap(heap, i, caches->pool) {
+		size_t left = data_race(depot_of(caches, heap)->blocks); /* Others may be adding. */
+		unsigned int class = NR_CLASSES - 1;
+
+		while (left-- && dissolve_batch(caches, heap, &class))
+			cond_resched();
+	}
+}
+
 static bool is_isolated(unsigned int cpu)
 {
 	return !housekeeping_cpu(cpu, HK_TYPE_DOMAIN) || !housekeeping_cpu(cpu, HK_TYPE_TICK);
@@ -200,7 +210,6 @@ static bool is_isolated(unsigned int cpu)
 /* Returns whether every cache is empty now. */
 static bool drain(struct kalloc_caches *caches, enum kalloc_reach reach)
 {
-	struct kalloc_heap *heap;
 	unsigned int cpu, i;
 	bool all = true;
 
@@ -214,12 +223,7 @@ static bool drain(struct kalloc_caches *caches, enum kalloc_reach reach)
 		else
 			all = false;
 	}
-	for_each_heap(heap, i, caches->pool) {
-		unsigned int class = NR_CLASSES - 1;
-
-		while (dissolve_batch(caches, heap, &class))
-			cond_resched();
-	}
+	kalloc_depots_empty(caches);
 	for (i = 0; all && i < MAX_NODES; i++)
 		atomic_set(&caches->tickets[i], 0);
 	return all;
@@ -281,6 +285,7 @@ static int free_if_cached(struct kalloc_heap *heap, struct kalloc_block block, v
 
 static void clear_depots(struct kalloc_caches *caches)
 {
+	atomic_long_set(&caches->parked, 0);
 	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
 }
 

@@ -21,11 +21,18 @@ void kalloc_caches_pause(struct kalloc_caches *caches);
 void kalloc_caches_resume(struct kalloc_caches *caches);
 
 /* These need the pool's mutex. */
+void kalloc_depots_empty(struct kalloc_caches *caches);
 void kalloc_caches_drain(struct kalloc_caches *caches, enum kalloc_reach reach);
 void kalloc_caches_drain_dead(struct kalloc_caches *caches, unsigned int cpu);
 void kalloc_caches_redraw(struct kalloc_caches *caches, enum kalloc_reach reach);
 void kalloc_caches_recover(struct kalloc_caches *caches);
 int kalloc_caches_check(struct kalloc_caches *caches);
 void kalloc_caches_forget(struct kalloc_caches *caches);
+
+/* Each depot tells only of large changes, so this is an estimate. */
+static inline size_t kalloc_depots_hold(struct kalloc_caches *caches)
+{
+	return max(atomic_long_read(&caches->parked), 0L);
+}
 
 #endif /* _KALLOC_DRAIN_H */

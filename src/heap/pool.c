@@ -93,6 +93,7 @@ void kalloc_pool_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 
 	/* As tag.h decodes it, this step adds more than any chunk's size to every old tag. */
 	chunk->salt += (2 * TAG_PENDING + BLOCK_ALIGN) * kalloc_keys.tag_in;
+	chunk->overhead = pool->overhead;
 	chunk->brk = chunk->base;
 	chunk->live = 0;
 	for_each_piece(start, end, chunk) {

@@ -54,6 +54,7 @@ struct kalloc_span {
  * struct kalloc_chunk - one chunk
  * @cache: its arena's per-CPU caches, if it has any
  * @salt: part of the key of its tags
+ * @overhead: its pool's
  * @stop: the ref just past its end
  * @origin: the address that ref 0 would have
  * @base: its first byte
@@ -77,7 +78,7 @@ struct kalloc_span {
  */
 struct kalloc_chunk {
 	struct kalloc_cache __percpu *cache;
-	u32 salt, stop;
+	u32 salt, overhead, stop;
 	unsigned long origin;
 	void *base, *first, *end, *brk;
 	u32 size, held, live;

@@ -107,7 +107,8 @@ static __always_inline struct kalloc_frame *pagemap_frame(const void *p)
 	struct kalloc_map_entry *entry = map_probe(map, key, 0);
 	unsigned int probe = 0;
 
-	while (unlikely(READ_ONCE(entry->key) != key)) {
+	/* A key is written once, and an entry without its leaf yet has the empty one. */
+	while (unlikely(data_race(entry->key) != key)) {
 		if (++probe == MAX_PROBES)
 			return kalloc_empty_leaf.frames;
 		entry = map_probe(map, key, probe);

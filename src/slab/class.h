@@ -18,21 +18,27 @@
 #define NR_CLASSES	(CLASS_STEPS * (1 + ilog2(CLASS_MAX / (BLOCK_ALIGN * CLASS_STEPS))))
 
 /**
- * struct kalloc_class - one size
- * @size: the usable size of its blocks
- * @stride: from one slot to the next
- * @states_at: where in a run the state bytes start; 0 if they are in the page map
- * @slots: in a run; 0 if the class never has runs
+ * struct kalloc_run_shape - what a free needs to know of a class's runs
  * @magic: see class_slot()
  * @magic_bound: likewise
+ * @states_at: where in a run the state bytes start; 0 if they are in the page map
  */
-struct kalloc_class {
-	u16 size, stride, states_at, slots;
-	u32 magic, magic_bound;
+struct kalloc_run_shape {
+	u32 magic;
+	u16 magic_bound, states_at;
 };
 
+/**
+ * struct kalloc_classes - the classes, by number
+ * @shape: of its runs
+ * @size: the usable size of its blocks
+ * @slots: in one of its runs; 0 if it never has runs
+ * @of_request: the class of each request, by its size less 1 in units of 8
+ */
 struct kalloc_classes {
-	struct kalloc_class class[NR_CLASSES];
+	struct kalloc_run_shape shape[NR_CLASSES];
+	u16 size[NR_CLASSES];
+	u8 slots[NR_CLASSES];
 	u8 of_request[CLASS_MAX / BLOCK_ALIGN];
 };
 
@@ -47,14 +53,31 @@ static __always_inline unsigned long class_of(size_t size)
 }
 
 /* Every caller has proved @class to be in range, so the bounds sanitizer is not asked to. */
-static __always_inline const struct kalloc_class *class_info(unsigned long class)
+static __always_inline const struct kalloc_run_shape *class_shape(unsigned long class)
 {
-	return kalloc_classes.class + class;
+	return kalloc_classes.shape + class;
 }
 
 static __always_inline u32 class_size(unsigned long class)
 {
-	return class_info(class)->size;
+	return *(kalloc_classes.size + class);
+}
+
+static __always_inline u32 class_slots(unsigned long class)
+{
+	return *(kalloc_classes.slots + class);
+}
+
+/* From one slot to the next. */
+static __always_inline u32 class_stride(unsigned long class)
+{
+	return class_size(class) + SLOT_GAP;
+}
+
+/* Whether its runs have their bitmaps and states in their own frames. */
+static __always_inline bool has_many_slots(unsigned long class)
+{
+	return class_shape(class)->states_at;
 }
 
 static __always_inline bool is_class(unsigned long value)
@@ -67,12 +90,12 @@ static __always_inline bool is_class(unsigned long value)
  * just over 2^32 / stride. So the high half of the product is the quotient, and the
  * low half is small only if there is no remainder.
  */
-static __always_inline bool class_slot(const struct kalloc_class *info, const void *p, u32 *slot)
+static __always_inline bool class_slot(unsigned long class, const void *p, unsigned long *slot)
 {
-	u64 product = (u64)((unsigned long)p % FRAME_BYTES) * info->magic;
+	u64 product = (u64)((unsigned long)p % FRAME_BYTES) * class_shape(class)->magic;
 
 	*slot = product >> 32;
-	return (u32)product < info->magic_bound;
+	return (u32)product < class_shape(class)->magic_bound;
 }
 
 #endif /* _KALLOC_CLASS_H */

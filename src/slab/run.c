@@ -5,17 +5,17 @@
 #include "../pages/region.h"
 #include "run.h"
 
-static u32 *bitmap_of(const struct kalloc_class *info, void *start)
+static u32 *bitmap_of(unsigned int class, void *start)
 {
-	return start + bitmap_offset(info->slots);
+	return start + bitmap_offset(class_slots(class));
 }
 
-static u64 bitmap_sum(const struct kalloc_class *info, const u32 *bitmap)
+static u64 bitmap_sum(unsigned int class, const u32 *bitmap)
 {
 	u64 sum = 0;
 	u32 i;
 
-	for (i = 0; i < bitmap_words(info->slots); i++)
+	for (i = 0; i < bitmap_words(class_slots(class)); i++)
 		sum += bitmap[i] * *(kalloc_keys.sum + i);
 	return sum;
 }
@@ -51,24 +51,23 @@ static void unlist_run(struct kalloc_slab *slab, struct kalloc_frame *run)
 	heap_spend(&slab->heap, EFFORT_LOOK);
 }
 
-static void set_all_free(struct kalloc_frame *run, const struct kalloc_class *info, void *start)
+static void set_all_free(struct kalloc_frame *run, unsigned int class, void *start)
 {
-	u32 *bitmap = bitmap_of(info, start), i;
+	u32 *bitmap = bitmap_of(class, start), i;
 
-	run->nr_free = info->slots;
-	if (!info->states_at) {
-		run->free_bits = BIT(info->slots) - 1;
+	run->nr_free = class_slots(class);
+	if (!has_many_slots(class)) {
+		run->free_bits = BIT(class_slots(class)) - 1;
 		return;
 	}
-	for (i = 0; i < bitmap_words(info->slots); i++)
-		bitmap[i] = U32_MAX >> (32 - min(info->slots - 32 * i, 32U));
-	run->sum = bitmap_sum(info, bitmap);
+	for (i = 0; i < bitmap_words(class_slots(class)); i++)
+		bitmap[i] = U32_MAX >> (32 - min(class_slots(class) - 32 * i, 32U));
+	run->sum = bitmap_sum(class, bitmap);
 }
 
 /* Add a run whose slots are all free. False if the heap has no free frame. */
 bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 {
-	const struct kalloc_class *info = class_info(class);
 	struct kalloc_heap *heap = &slab->heap;
 	struct kalloc_block block;
 	struct kalloc_frame *run;
@@ -85,23 +84,23 @@ bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 	heap_spend(heap, EFFORT_BLOCK);
 
 	run = pagemap_frame(start);
-	memset(run_states(run, info, start), STATE_CACHED, info->slots);
-	set_all_free(run, info, start);
+	memset(run_states(run, class, start), STATE_CACHED, class_slots(class));
+	set_all_free(run, class, start);
 	WRITE_ONCE(run->class, class);
 	list_run(slab, run, start);
 	slab->taken[class] += FRAME_BYTES;
-	heap->free_bytes += info->slots * info->size;
+	heap->free_bytes += class_slots(class) * class_size(class);
 	return true;
 }
 
 static void destroy_run(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
-	const struct kalloc_class *info = class_info(run->class);
+	unsigned int class = run->class;
 	struct kalloc_heap *heap = &slab->heap;
 
 	unlist_run(slab, run);
 	slab->taken[run->class] -= FRAME_BYTES;
-	heap->free_bytes -= info->slots * info->size;
+	heap->free_bytes -= class_slots(class) * class_size(class);
 	run->sum = 0;
 	WRITE_ONCE(run->class, 0);
 	heap_spend(heap, EFFORT_BLOCK / 2);
@@ -111,16 +110,16 @@ static void destroy_run(struct kalloc_slab *slab, struct kalloc_frame *run, void
 /* No one knows any more which slots are free, so those that are will never be used again. */
 static void __cold lose_free_slots(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
-	const struct kalloc_class *info = class_info(run->class);
+	unsigned int class = run->class;
 
 	heap_report_bug(&slab->heap, "overwritten bitmap or state in the run", start);
 	if (run->nr_free)
 		unlist_run(slab, run);
-	slab->heap.free_bytes -= run->nr_free * info->size;
+	slab->heap.free_bytes -= run->nr_free * class_size(class);
 	run->nr_free = 0;
 	run->free_bits = 0;
-	if (info->states_at) {
-		memset(bitmap_of(info, start), 0, sizeof(u32) * bitmap_words(info->slots));
+	if (has_many_slots(class)) {
+		memset(bitmap_of(class, start), 0, sizeof(u32) * bitmap_words(class_slots(class)));
 		run->sum = 0;
 	}
 }
@@ -143,22 +142,22 @@ static __always_inline u32 take_bits(u32 *bits, struct kalloc_entry first, u32 s
 static u32 take_from_run(struct kalloc_slab *slab, struct kalloc_frame *run, void *start,
 			 struct kalloc_entry *entries, u32 want)
 {
-	const struct kalloc_class *info = class_info(run->class);
-	struct kalloc_entry first = { start, run_states(run, info, start) };
-	u32 *bitmap = bitmap_of(info, start), got = 0, i, bits;
+	unsigned int class = run->class;
+	struct kalloc_entry first = { start, run_states(run, class, start) };
+	u32 *bitmap = bitmap_of(class, start), got = 0, i, bits;
 
 	want = min_t(u32, want, run->nr_free);
-	if (!info->states_at) {
+	if (!has_many_slots(class)) {
 		bits = run->free_bits;
-		got = take_bits(&bits, first, info->stride, entries, want);
+		got = take_bits(&bits, first, class_stride(class), entries, want);
 		run->free_bits = bits;
-	} else if (likely(bitmap_sum(info, bitmap) == run->sum)) {
-		for (i = 0; got < want && i < bitmap_words(info->slots); i++) {
+	} else if (likely(bitmap_sum(class, bitmap) == run->sum)) {
+		for (i = 0; got < want && i < bitmap_words(class_slots(class)); i++) {
 			bits = bitmap[i];
-			got += take_bits(&bits, first, info->stride, entries + got, want - got);
+			got += take_bits(&bits, first, class_stride(class), entries + got, want - got);
 			run->sum -= (bitmap[i] - bits) * *(kalloc_keys.sum + i);
 			bitmap[i] = bits;
-			first.p += 32 * info->stride;
+			first.p += 32 * class_stride(class);
 			first.state += 32;
 		}
 	} else {
@@ -190,21 +189,21 @@ u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc
 	}
 	got = take_from_run(slab, run, start, entries, want);
 	heap->free_bytes -= got * class_size(class);
-	heap_spend(heap, 2 * EFFORT_LOOK + bitmap_words(class_info(class)->slots) / 2 +
+	heap_spend(heap, 2 * EFFORT_LOOK + bitmap_words(class_slots(class)) / 2 +
 			 got * EFFORT_SLOT / 3);
 	return got;
 }
 
 /* Set the bits of the last entries, for as long as they are this run's. Returns how many are left. */
-static __always_inline u32 set_bits(struct kalloc_frame *run, const struct kalloc_class *info,
+static __always_inline u32 set_bits(struct kalloc_frame *run, unsigned int class,
 				    void *start, const struct kalloc_entry *entries, u32 n)
 {
-	const u8 *states = run_states(run, info, start);
-	u32 *bitmap = bitmap_of(info, start), slots = info->slots;
+	const u8 *states = run_states(run, class, start);
+	u32 *bitmap = bitmap_of(class, start), slots = class_slots(class);
 	unsigned long slot;
 	u64 sum = run->sum;
 
-	if (!info->states_at) {
+	if (!has_many_slots(class)) {
 		for (; n && (slot = entries[n - 1].state - states) < slots &&
 		       likely(!(run->free_bits & BIT(slot))); n--)
 			run->free_bits |= BIT(slot);
@@ -219,15 +218,15 @@ static __always_inline u32 set_bits(struct kalloc_frame *run, const struct kallo
 	return n;
 }
 
-static bool bitmap_is_intact(struct kalloc_frame *run, const struct kalloc_class *info, void *start)
+static bool bitmap_is_intact(struct kalloc_frame *run, unsigned int class, void *start)
 {
-	return !info->states_at || likely(bitmap_sum(info, bitmap_of(info, start)) == run->sum);
+	return !has_many_slots(class) || likely(bitmap_sum(class, bitmap_of(class, start)) == run->sum);
 }
 
 /* The run has the slot at @p free already. Returns whether the slot is to be dropped. */
 static bool __cold is_freed_twice(struct kalloc_slab *slab, struct kalloc_frame *run, void *p)
 {
-	if (bitmap_is_intact(run, class_info(run->class), frame_start(p))) {
+	if (bitmap_is_intact(run, run->class, frame_start(p))) {
 		heap_report_bug(&slab->heap, "second free or overwritten state", p);
 		return true;
 	}
@@ -238,11 +237,11 @@ static bool __cold is_freed_twice(struct kalloc_slab *slab, struct kalloc_frame 
 /* Both the bitmap and the states have to say that no slot is in use. */
 static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
-	const struct kalloc_class *info = class_info(run->class);
+	unsigned int class = run->class;
 
-	heap_spend(&slab->heap, info->slots / 32);
-	if (bitmap_is_intact(run, info, start) &&
-	    likely(!memchr_inv(run_states(run, info, start), STATE_CACHED, info->slots)))
+	heap_spend(&slab->heap, class_slots(class) / 32);
+	if (bitmap_is_intact(run, class, start) &&
+	    likely(!memchr_inv(run_states(run, class, start), STATE_CACHED, class_slots(class))))
 		destroy_run(slab, run, start);
 	else
 		lose_free_slots(slab, run, start);
@@ -255,19 +254,19 @@ static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_fr
 u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
 		   const struct kalloc_entry *entries, u32 n)
 {
-	const struct kalloc_class *info = class_info(run->class);
+	unsigned int class = run->class;
 	void *start = frame_start(entries[n - 1].p);
-	u32 left = set_bits(run, info, start, entries, n), freed = n - left;
+	u32 left = set_bits(run, class, start, entries, n), freed = n - left;
 
 	if (unlikely(!freed))
 		return n - is_freed_twice(slab, run, entries[n - 1].p);
 	heap_spend(&slab->heap, EFFORT_LOOK + freed * EFFORT_SLOT * 2 / 3);
-	heap_count_used(&slab->heap, -(long)freed * info->size, -(long)freed);
-	slab->heap.free_bytes += freed * info->size;
+	heap_count_used(&slab->heap, -(long)freed * class_size(class), -(long)freed);
+	slab->heap.free_bytes += freed * class_size(class);
 	if (!run->nr_free)
 		list_run(slab, run, start);
 	run->nr_free += freed;
-	if (run->nr_free == info->slots)
+	if (run->nr_free == class_slots(class))
 		destroy_if_sound(slab, run, start);
 	return left;
 }
@@ -276,15 +275,15 @@ u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
 void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 {
 	struct kalloc_frame *run = kalloc_frame_of(start);
-	const struct kalloc_class *info = class_info(run->class);
-	u8 *states = run_states(run, info, start);
+	unsigned int class = run->class;
+	u8 *states = run_states(run, class, start);
 	u32 slot;
 
-	if (!bitmap_is_intact(run, info, start))
+	if (!bitmap_is_intact(run, class, start))
 		lose_free_slots(slab, run, start);
-	for (slot = 0; slot < info->slots && run->class; slot++) {
-		u32 bits = info->states_at ? bitmap_of(info, start)[slot / 32] : run->free_bits;
-		struct kalloc_entry entry = { start + slot * info->stride, states + slot };
+	for (slot = 0; slot < class_slots(class) && run->class; slot++) {
+		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] : run->free_bits;
+		struct kalloc_entry entry = { start + slot * class_stride(class), states + slot };
 
 		if (!(bits & BIT(slot % 32)) && READ_ONCE(states[slot]) == STATE_CACHED)
 			kalloc_run_put(slab, run, &entry, 1);
@@ -300,30 +299,30 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 			       struct kalloc_info *info)
 {
 	struct kalloc_frame *run = pagemap_frame(block.p);
-	const struct kalloc_class *class = class_info(run->class);
+	unsigned int class = run->class;
 	const u8 *states = run_states(run, class, block.p);
 	u32 slot, idle = 0, live = 0;
 
-	if (!starts_frame(block.p) || block_size(block) != FRAME_BYTES || !class->slots)
+	if (!starts_frame(block.p) || block_size(block) != FRAME_BYTES || !class_slots(class))
 		return "its frame is marked as a run, but it is not that run";
 	info->kind = KALLOC_RUN;
-	info->usable = class->size;
-	info->stride = class->stride;
-	info->slots = class->slots;
-	info->taken = class->slots - run->nr_free;
-	info->free_bytes = run->nr_free * class->size;
-	for (slot = 0; slot < class->slots; slot++) {
+	info->usable = class_size(class);
+	info->stride = class_stride(class);
+	info->slots = class_slots(class);
+	info->taken = class_slots(class) - run->nr_free;
+	info->free_bytes = run->nr_free * class_size(class);
+	for (slot = 0; slot < class_slots(class); slot++) {
 		u8 state = READ_ONCE(states[slot]);
 
 		idle += state == STATE_CACHED;
 		live += (state & ~STATE_PENDING) == run->class;
 	}
-	heap_spend(&slab->heap, class->slots / 4);
+	heap_spend(&slab->heap, class_slots(class) / 4);
 	info->cached = info->taken - min(live, info->taken);
 
 	if (!bitmap_is_intact(run, class, block.p))
 		return "the run's bitmap is overwritten";
-	if (idle < run->nr_free || idle + live != class->slots)
+	if (idle < run->nr_free || idle + live != class_slots(class))
 		return "the state of one of the run's slots is overwritten";
 	if (run->nr_free && !is_listed(slab, run, block_ref(block)))
 		return "the run has a free slot but is on no list";

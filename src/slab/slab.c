@@ -115,7 +115,7 @@ static u32 take_row(struct kalloc_heap *heap, unsigned int class, u32 align,
 
 static __always_inline bool slots_suit(unsigned int class, u32 align)
 {
-	return class_info(class)->slots && IS_ALIGNED(class_info(class)->stride, align);
+	return class_slots(class) && IS_ALIGNED(class_stride(class), align);
 }
 
 /* An alignment above the arena's would cost each heap block a gap, so it asks for runs at once. */

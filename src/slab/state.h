@@ -52,22 +52,22 @@ static __always_inline u16 seal_of(const struct kalloc_chunk *chunk, const void 
 	return (size + (u32)(unsigned long)p + chunk->salt) * (u32)kalloc_keys.sum[0] >> 16;
 }
 
-static __always_inline u8 *run_states(struct kalloc_frame *frame, const struct kalloc_class *info,
-				      const void *p)
+static __always_inline u8 *run_states(struct kalloc_frame *frame, unsigned long class, const void *p)
 {
-	return info->states_at ? frame_start(p) + info->states_at : frame->states;
+	return likely(has_many_slots(class)) ? frame_start(p) + class_shape(class)->states_at :
+					       frame->states;
 }
 
 /* Whether a block can start at @p, and if so where its state is. */
 static __always_inline bool state_of(struct kalloc_frame *frame, unsigned long run_class,
 				     const void *p, u8 **state)
 {
-	u32 slot;
+	unsigned long slot;
 
-	if (run_class) {
-		if (unlikely(!class_slot(class_info(run_class), p, &slot)))
+	if (likely(run_class)) {
+		if (unlikely(!class_slot(run_class, p, &slot)))
 			return false;
-		*state = run_states(frame, class_info(run_class), p) + slot;
+		*state = run_states(frame, run_class, p) + slot;
 		return true;
 	}
 	*state = starts_frame(p) ? frame->states : header_state(p);
@@ -83,13 +83,13 @@ static __always_inline bool state_holds(const struct kalloc_chunk *chunk, unsign
 {
 	u32 size;
 
-	if (run_class)
-		return state == run_class;
+	if (likely(run_class))
+		return (u8)state == (u8)run_class;
 	if (starts_frame(p))
 		return is_class(state) || state == STATE_SIZED || state == STATE_PAGES;
 	size = tag_decode(chunk, p, READ_ONCE(((u32 *)p)[-1])) & ~TAG_PREV_FREE;
 	if (likely(is_class(state)))
-		return size == class_size(state) + chunk->pool->overhead;
+		return size == class_size(state) + chunk->overhead;
 	return state == STATE_SIZED && !(size & TAG_FLAGS) && size <= chunk->end - p &&
 	       *header_seal(p) == seal_of(chunk, p, size);
 }
@@ -115,10 +115,8 @@ static __always_inline unsigned long find_live(struct kalloc_frame *frame,
 	value = READ_ONCE(**state);
 	if (unlikely(!state_holds(chunk, run_class, p, value)))
 		return STATE_NONE;
-	if (!run_class)
-		return value;
-	/* The two are equal, but what follows can start many cycles sooner on the frame's class. */
-	return READ_ONCE(frame->class);
+	/* For a slot the two are equal, but the run's class is known many cycles sooner. */
+	return run_class ?: value;
 }
 
 /* The usable size of the block at @p, which has this live @state. */
@@ -127,7 +125,7 @@ static __always_inline u32 usable_in_state(const struct kalloc_chunk *chunk, con
 {
 	if (likely(is_class(state)))
 		return class_size(state);
-	return tag_size(tag_read(chunk, p)) - (state == STATE_SIZED ? chunk->pool->overhead : 0);
+	return tag_size(tag_read(chunk, p)) - (state == STATE_SIZED ? chunk->overhead : 0);
 }
 
 #endif /* _KALLOC_STATE_H */

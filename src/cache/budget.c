@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A cached block cannot merge, so it breaks up the free memory around it, and new blocks
+ * go where they would not have gone. That does no harm in memory that callers will never
+ * need. So the caches live on the distance between the arena's limit and its highest
+ * demand, and get more of that the longer the demand has not risen.
+ *
+ * Any CPU reads and writes these figures without a lock. They only steer.
+ */
+#include "budget.h"
+#include "drain.h"
+
+/* An arena whose demand has come within this part of its limit has nothing to spare. */
+#define TIGHT_SHARE	8
+
+/* The caches have earned the whole budget after so many reviews without a rise in demand. */
+#define CALM_REVIEWS	1024
+
+/* Even then they may hold a few blocks. */
+#define BUDGET_MIN	SZ_4K
+
+static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t in_use)
+{
+	size_t limit = min(READ_ONCE(caches->pool->chunks.limit), 4 * held);
+	size_t slack = limit - min(limit, READ_ONCE(caches->demand) + limit / TIGHT_SHARE);
+	size_t earned = slack / CALM_REVIEWS * max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 8);
+	size_t most = held / (READ_ONCE(caches->serves_atomic) ? CACHE_SHARE_ATOMIC : CACHE_SHARE);
+
+	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
+}
+
+/* Bring the budget up to date, and return it. */
+size_t kalloc_review_budget(struct kalloc_caches *caches)
+{
+	struct kalloc_pool *pool = caches->pool;
+	size_t held = READ_ONCE(pool->chunks.held), old = READ_ONCE(caches->budget), in_use, budget;
+	u32 calm = READ_ONCE(caches->calm);
+
+	/* Bins are half full on average. */
+	in_use = pool_free_estimate(pool) + kalloc_depots_hold(caches) +
+		 atomic_long_read(&caches->bytes) / 2;
+	in_use = held - min(held, in_use);
+	if (in_use > READ_ONCE(caches->demand) + held / 32) {
+		WRITE_ONCE(caches->demand, in_use);
+		WRITE_ONCE(caches->calm, 0);
+	} else if (calm < CALM_REVIEWS) {
+		WRITE_ONCE(caches->calm, calm + 1);
+	}
+
+	/* Every CPU reads this, so it is written only when it has really changed. */
+	budget = budget_for(caches, held, in_use);
+	if (budget > old + old / 8 || budget < old - old / 8)
+		WRITE_ONCE(caches->budget, budget);
+	return budget;
+}
+
+/* Bins shrink as they are used. Depots that have outgrown the budget have to be emptied. */
+void kalloc_enforce_budget(struct kalloc_caches *caches, bool may_block)
+{
+	struct kalloc_pool *pool = caches->pool;
+
+	if (!may_block && !READ_ONCE(caches->serves_atomic))
+		WRITE_ONCE(caches->serves_atomic, true);
+	if (likely(kalloc_depots_hold(caches) <= 2 * READ_ONCE(caches->budget)))
+		return;
+	if (may_block && mutex_trylock(&pool->mutex)) {
+		kalloc_depots_empty(caches);
+		mutex_unlock(&pool->mutex);
+	} else {
+		kalloc_pool_post(pool, JOB_REDRAW);
+	}
+}
