@@ -30,11 +30,9 @@
 /* A class gets runs at all only if they waste no more than headers would, plus this. */
 #define RUN_WASTE		96
 
-/* The most blocks that move between a bin and a heap at once, which is half a full bin. */
-#define BATCH_MAX		64
-
-/* The most that one CPU's bins take. With the CPU's heap, that stays within 32 KiB. */
-#define BIN_BYTES		(20 * SZ_1K)
+/* An empty bin takes no more than this at once: few trips to a heap, and little left idle. */
+#define BATCH_MAX		32
+#define BATCH_BYTES		SZ_16K
 
 /*
  * The bins together, and the depots together, may each hold this part of an arena that has

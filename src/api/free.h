@@ -100,8 +100,7 @@ static __always_inline void release(const void *p, unsigned long caller)
 	chunk = READ_ONCE(frame->chunk);
 	if (likely(chunk && chunk->cache) && !frees_are_watched()) {
 		state = find_live(frame, chunk, p, &entry.state);
-		/* The bin of STATE_NONE is always full. */
-		if (likely(state < NR_CLASSES && put_cached(frame, chunk, state, entry))) {
+		if (likely(is_class(state) && put_cached(frame, chunk, state, entry))) {
 			preempt_enable();
 			return;
 		}

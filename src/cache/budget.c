@@ -14,7 +14,10 @@
 #define TIGHT_SHARE	8
 
 /* The caches have earned the whole budget after so many reviews without a rise in demand. */
-#define CALM_REVIEWS	1024
+#define CALM_REVIEWS	256
+
+/* A cache whose limit has not changed makes so many trips to the heaps before the next review. */
+#define RESTING_TRIPS	4
 
 /* Even then they may hold a few blocks. */
 #define BUDGET_MIN	SZ_4K
@@ -29,16 +32,14 @@ static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t
 	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
 }
 
-/* Bring the budget up to date, and return it. */
-size_t kalloc_review_budget(struct kalloc_caches *caches)
+/* Bring the budget up to date, and return it. The bins are taken to hold @cached bytes. */
+static size_t review_budget(struct kalloc_caches *caches, size_t cached)
 {
 	struct kalloc_pool *pool = caches->pool;
 	size_t held = READ_ONCE(pool->chunks.held), old = READ_ONCE(caches->budget), in_use, budget;
 	u32 calm = READ_ONCE(caches->calm);
 
-	/* Bins are half full on average. */
-	in_use = pool_free_estimate(pool) + kalloc_depots_hold(caches) +
-		 atomic_long_read(&caches->bytes) / 2;
+	in_use = pool_free_estimate(pool) + kalloc_depots_hold(caches) + cached;
 	in_use = held - min(held, in_use);
 	if (in_use > READ_ONCE(caches->demand) + held / 32) {
 		WRITE_ONCE(caches->demand, in_use);
@@ -52,6 +53,38 @@ size_t kalloc_review_budget(struct kalloc_caches *caches)
 	if (budget > old + old / 8 || budget < old - old / 8)
 		WRITE_ONCE(caches->budget, budget);
 	return budget;
+}
+
+/* A cache is going to the heaps for want of @need bytes of room, or of blocks to fill it. */
+void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need)
+{
+	long open, given, budget, share, more;
+
+	if (cache->rest) {
+		cache->rest--;
+		return;
+	}
+	open = max(atomic_read(&caches->nr_open), 1);
+	given = atomic_long_read(&caches->bytes);
+	/* No CPU is asked what it holds. The others are taken to be like this one. */
+	budget = review_budget(caches, min((cache->limit - cache->room) * open, given));
+	share = budget / open;
+	if (cache->limit > share + share / 8) {
+		/* What the bins still hold stays on the books until they have given it up. */
+		more = max(share - cache->limit, -max(cache->room, 0L) - cache->limit / 16);
+	} else if (cache->room < need) {
+		more = min(max(cache->limit, 2 * need), share - cache->limit);
+		/* CPUs that have fallen idle may have the rest. */
+		if (more > budget - given && cache->turned_away < 2 * CRAMPED_FREES)
+			cache->turned_away += RESTING_TRIPS;
+		more = max(min(more, budget - given), 0L);
+	} else {
+		more = 0;
+	}
+	if (more)
+		cache_raise_limit(caches, cache, more);
+	else
+		cache->rest = RESTING_TRIPS;
 }
 
 /* Bins shrink as they are used. Depots that have outgrown the budget have to be emptied. */

@@ -6,7 +6,16 @@
 #include "cache.h"
 
 /* Any context. */
-size_t kalloc_review_budget(struct kalloc_caches *caches);
+void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need);
 void kalloc_enforce_budget(struct kalloc_caches *caches, bool may_block);
+
+/* A negative number of @bytes lowers it. */
+static inline void cache_raise_limit(struct kalloc_caches *caches, struct kalloc_cache *cache,
+				     long bytes)
+{
+	cache->limit += bytes;
+	cache->room += bytes;
+	atomic_long_add(bytes, &caches->bytes);
+}
 
 #endif /* _KALLOC_BUDGET_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a cache does when a bin is empty or full. The bin first tries to grow. Then half
- * a bin's worth of blocks moves from or to a heap under one lock.
+ * What a cache does when a bin is empty or the cache is full. Blocks move from and to
+ * a heap in batches, under one lock.
  */
 #include <linux/jiffies.h>
 #include <linux/topology.h>
@@ -9,6 +9,7 @@
 #include "../heap/report.h"
 #include "../pages/region.h"
 #include "bin.h"
+#include "budget.h"
 #include "depot.h"
 #include "loan.h"
 
@@ -22,12 +23,14 @@ static noinline bool open_cache(struct kalloc_caches *caches, struct kalloc_cach
 	/* Pairs with the barrier in kalloc_caches_pause(): one of the two sees the other. */
 	smp_store_mb(cache->in_use, true);
 	if (atomic_read(&caches->pauses)) {
-		WRITE_ONCE(cache->in_use, false);
+		WRITE_ONCE(cache->in_use, !!cache->home);
 		return false;
 	}
-	cache->home = kalloc_home_heap(caches->pool, node, atomic_fetch_inc(&caches->tickets[node]));
-	cache->free_units = caches->nr_units;
-	atomic_inc(&caches->nr_open);
+	if (!cache->home) {
+		cache->home = kalloc_home_heap(caches->pool, node,
+					       atomic_fetch_inc(&caches->tickets[node]));
+		atomic_inc(&caches->nr_open);
+	}
 	WRITE_ONCE(cache->node, 1 + node);
 	return true;
 }
@@ -54,18 +57,15 @@ static __always_inline void leave(struct kalloc_cache *cache)
 	preempt_enable();
 }
 
-/* Take up to @want blocks from @heap, from its depot if it has a batch. Returns how many. */
-static u32 take_batch(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
-		      u32 align, struct kalloc_entry *entries, u32 want, u32 room,
-		      struct kalloc_call *call)
+/* Take up to @want blocks from @heap. Returns how many. */
+static u32 take_batch(struct kalloc_heap *heap, unsigned int class, u32 align,
+		      struct kalloc_entry *entries, u32 want, struct kalloc_call *call)
 {
-	u32 got = 0;
+	u32 got;
 
 	if (!kalloc_heap_lock(heap, call))
 		return 0;
-	if (align <= caches->pool->align)
-		got = kalloc_depot_take(caches, heap, class, entries, room);
-	got = got ?: kalloc_slab_take(heap, class, align, entries, want);
+	got = kalloc_slab_take(heap, class, align, entries, want);
 	kalloc_heap_unlock(heap);
 	return got;
 }
@@ -86,59 +86,123 @@ static noinline struct kalloc_heap *source_among_nodes(struct kalloc_pool *pool,
 	return best == own ? cache->home : pool->heaps[best];
 }
 
+static void __cold report_state(struct kalloc_caches *caches, void *p, struct kalloc_call *call)
+{
+	kalloc_report_bug(caches->pool, "overwritten tag or state of a cached block", p,
+			  call->caller);
+	kalloc_pool_post(caches->pool, JOB_REPAIR);
+	kalloc_pool_post(caches->pool, JOB_RECOVER);
+	call->effort -= EFFORT_BLOCK;
+}
+
+/* A bin asks for twice as many blocks each time, as far as the cache has room for them. */
+static u32 next_batch(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
+		      struct kalloc_call *call)
+{
+	struct kalloc_bin *bin = cache_bin(cache, class);
+	u32 want = clamp_t(u32, 2 * bin->batch, 1, BATCH_MAX);
+
+	if (want > 2 && want * bin->size > min_t(long, BATCH_BYTES, cache->limit / 4))
+		want = max(want / 2, 2U);
+	bin->batch = want;
+	kalloc_cache_make_room(caches, cache, class, (want - 1) * bin->size, call);
+	while (want > 1 && (long)((want - 1) * bin->size) > cache->room)
+		want /= 2;
+	/* Linking the blocks is part of the call too. */
+	call->effort -= want * EFFORT_SLOT / 2;
+	return want;
+}
+
+/* Let an empty bin have the chain that waits at @heap, and hand out its first block. */
+static void *adopt_chain(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			 struct kalloc_heap *heap, unsigned int class, u32 align,
+			 struct kalloc_call *call)
+{
+	struct kalloc_bin *bin = cache_bin(cache, class);
+	void *p = NULL;
+
+	if (bin->chain.first || !kalloc_depot_take(caches, heap, class, &bin->chain, call))
+		return NULL;
+	cache->room -= bin_bytes(bin);
+	if (cache->room < 0)
+		cache_raise_limit(caches, cache, -cache->room);
+	cache_pop(cache, class, align, &p);
+	return p;
+}
+
 /* Fill the bin of @class, and return one more block for the caller. */
-static struct kalloc_entry refill(struct kalloc_caches *caches, struct kalloc_cache *cache,
-				  unsigned int class, u32 align, struct kalloc_call *call)
+static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
+		    u32 align, struct kalloc_call *call)
 {
 	struct kalloc_pool *pool = caches->pool;
-	struct kalloc_heap *heap = pool->nr_nodes > 1 ? source_among_nodes(pool, cache) : cache->home;
-	struct kalloc_heap *main = pool->heaps[cache->node - 1];
+	struct kalloc_heap *heap = cache->home, *main;
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 room = bin->end - bin->top, want = clamp(bin_limit(bin) / 2, 1U, max(room, 1U)), got;
-	struct kalloc_entry only, *entries = room ? bin->top : &only;
+	struct kalloc_entry entries[BATCH_MAX];
+	u32 want, got, i;
+	void *p;
 
-	got = take_batch(caches, heap, class, align, entries, want, room, call);
+	if (pool->nr_nodes > 1)
+		heap = source_among_nodes(pool, cache);
+	p = adopt_chain(caches, cache, heap, class, align, call);
+	if (p)
+		return p;
+
+	main = pool->heaps[cache->node - 1];
+	want = next_batch(caches, cache, class, call);
+	got = take_batch(heap, class, align, entries, want, call);
 	if (!got && heap != main) {
 		if (!kalloc_loan_borrow(heap, main, call))
 			heap = main;
-		got = take_batch(caches, heap, class, align, entries, want, room, call);
+		got = take_batch(heap, class, align, entries, want, call);
 	}
 	if (!got)
-		return (struct kalloc_entry){};
-	bin->top += got - 1;
-	return entries[got - 1];
+		return adopt_chain(caches, cache, main, class, align, call);
+
+	/* A block whose state is overwritten may be in use, so not even a link is written to it. */
+	for (i = 0; i < got; i++) {
+		if (unlikely(READ_ONCE(*entries[i].state) != STATE_CACHED)) {
+			report_state(caches, entries[i].p, call);
+			return NULL;
+		}
+		if (i == got - 1)
+			break;
+		chain_push(&bin->chain, entries[i]);
+		cache->room -= bin->size;
+	}
+	WRITE_ONCE(*entries[i].state, class);
+	cache->allocs++;
+	return entries[i].p;
 }
 
-/* A block whose state is overwritten may be in use, so the bin forgets it. */
-static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_bin *bin,
-			    struct kalloc_call *call)
+/* The first block of a bin could not be handed out. Forget it if that is because of damage. */
+static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			    unsigned int class, struct kalloc_call *call)
 {
-	if (!bin_count(bin) || likely(READ_ONCE(*bin->top[-1].state) == STATE_CACHED))
-		return;
-	kalloc_report_bug(caches->pool, "overwritten tag or state of a cached block",
-			  (--bin->top)->p, call->caller);
-	kalloc_pool_post(caches->pool, JOB_REPAIR);
-	call->effort -= EFFORT_BLOCK;
+	struct kalloc_bin *bin = cache_bin(cache, class);
+	struct kalloc_entry entry;
+
+	cache->room += bin_bytes(bin);
+	if (kalloc_chain_pop(caches->pool, &bin->chain, &entry, call)) {
+		if (likely(READ_ONCE(*entry.state) == STATE_CACHED))
+			chain_push(&bin->chain, entry);
+		else
+			report_state(caches, entry.p, call);
+	}
+	cache->room -= bin_bytes(bin);
 }
 
 void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 align,
 			 struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	struct kalloc_entry entry;
-	void *p = NULL;
+	void *p;
 
 	if (!cache)
 		return NULL;
 	if (!cache_pop(cache, class, align, &p)) {
-		drop_if_damaged(caches, cache_bin(cache, class), call);
-		bin_adapt(caches, cache, class, call);
-		entry = refill(caches, cache, class, align, call);
-		if (entry.p && likely(READ_ONCE(*entry.state) == STATE_CACHED)) {
-			WRITE_ONCE(*entry.state, class);
-			cache->allocs++;
-			p = entry.p;
-		}
+		if (cache_bin(cache, class)->chain.first)
+			drop_if_damaged(caches, cache, class, call);
+		p = refill(caches, cache, class, align, call);
 	}
 	leave(cache);
 	return p;
@@ -166,33 +230,22 @@ static void note_turned_away(struct kalloc_caches *caches, struct kalloc_cache *
 		kalloc_pool_post(caches->pool, JOB_REDRAW);
 }
 
-/* Half of a full bin. A large batch leaves out two, so that with its header it fills its holder. */
-static u32 batch_of(const struct kalloc_bin *bin)
-{
-	u32 half = DIV_ROUND_UP(bin_count(bin), 2);
-
-	return half < 16 ? half : half - 2;
-}
-
 bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, unsigned int class,
 		       struct kalloc_entry entry, struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	struct kalloc_bin *bin;
+	long size = class_size(class);
 	bool done = false;
 
 	if (!cache)
 		return false;
-	bin = cache_bin(cache, class);
 	if (!READ_ONCE(frame->cache_node) && !admit_frame(caches->pool, frame, entry.p)) {
 		note_turned_away(caches, cache);
 	} else if (frame->chunk->node + 1 == cache->node) {
-		if (bin->top == bin->end)
-			bin_adapt(caches, cache, class, call);
-		if (bin_count(bin) && bin->top == bin->end && call->effort > EFFORT_BLOCK)
-			kalloc_bin_flush(caches, bin, class, batch_of(bin), true, call);
+		if (cache->room < size)
+			kalloc_cache_make_room(caches, cache, class, size, call);
 		done = cache_push(cache, frame, class, entry);
-		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->bytes)
+		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->limit)
 			note_turned_away(caches, cache);
 	}
 	leave(cache);
@@ -218,12 +271,9 @@ void kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call)
 	if (!cache)
 		return;
 	call->effort -= NR_CLASSES / 8;
-	for (class = NR_CLASSES - 1; class && call->effort > 0; class--) {
-		struct kalloc_bin *bin = cache_bin(cache, class);
-
-		if (bin_count(bin))
-			kalloc_bin_flush(caches, bin, class, bin_count(bin), false, call);
-	}
+	for (class = NR_CLASSES - 1; class && call->effort > 0; class--)
+		if (cache_bin(cache, class)->chain.first)
+			kalloc_bin_flush(caches, cache, class, 0, call);
 	leave(cache);
 }
 
@@ -237,7 +287,7 @@ struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 
 	if (!cache)
 		return grant;
 	for (class = class_of(size); class < NR_CLASSES; class++) {
-		if (bin_count(cache_bin(cache, class))) {
+		if (cache_bin(cache, class)->chain.first) {
 			cache_pop(cache, class, align, &grant.p);
 			grant.size = class_size(class);
 			break;

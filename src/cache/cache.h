@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Each CPU keeps ready blocks in a cache, with a bin for each class. A bin is a
- * stack of entries in an array, so the cache never touches a block's payload.
- *
- *   bins:     | 16: ---. | 24: none | 32: -------------. | ...
- *                      v                               v
- *   entries:         | p p p p p . . . |   unused    | p . . . |
+ * chain of blocks; see chain.h. The cache has one limit in bytes for all its bins.
  *
  * A CPU enters its cache with preemption off, by setting a flag. An interrupt or
  * NMI that finds the flag set goes to a heap instead. So there is no atomic
- * operation, IRQ toggle or shared write until a bin is empty or full.
+ * operation, IRQ toggle or shared write until a bin is empty or the cache is full.
  */
 #ifndef _KALLOC_CACHE_H
 #define _KALLOC_CACHE_H
@@ -18,22 +14,20 @@
 #include <linux/preempt.h>
 
 #include "../slab/slab.h"
-
-/* Bins take entries in multiples of this many, which is a cache line. */
-#define ENTRY_UNIT	4
-#define MAX_UNITS	(BIN_BYTES / (ENTRY_UNIT * sizeof(struct kalloc_entry)))
+#include "chain.h"
 
 /* No frame's cache_node is this, so such a cache takes no block. */
 #define CACHE_CLOSED	U8_MAX
 
 /**
- * struct kalloc_bin - a stack of ready blocks of one class
- * @top: past the last of them
- * @base: the first
- * @end: past the room for them
+ * struct kalloc_bin - the ready blocks of one class
+ * @chain: the blocks
+ * @size: of each
+ * @batch: how many it last asked a heap for
  */
 struct kalloc_bin {
-	struct kalloc_entry *top, *base, *end;
+	struct kalloc_chain chain;
+	u32 size, batch;
 };
 
 /**
@@ -43,41 +37,36 @@ struct kalloc_bin {
  *	may be cached has the same number as its cache_node.
  * @in_use: it may hold blocks, so a drain has to visit it
  * @hand: the bin that is next asked to shrink
- * @rest: how many more bins may run empty or full before one tries to grow again
- * @free_units: the parts of @entries that no bin has
+ * @rest: how many more trips to the heaps it makes before it looks at the budget again
  * @turned_away: frees that it could not take since the arena last made room for them
+ * @room: @limit less what its bins hold; negative while it has too much
  * @allocs: blocks handed out
- * @bytes: what its bins may hold
+ * @limit: its part of the budget
  * @home: the heap that it fills from, on its own node
  * @bins: by class
- * @units: the parts of @entries that bins have
- * @entries: the bins' arrays
  */
 struct kalloc_cache {
 	bool busy;
 	u8 node;
 	bool in_use;
 	u8 hand;
-	u16 rest, free_units;
-	u32 turned_away;
+	u16 rest, turned_away;
+	long room;
 	u64 allocs;
-	size_t bytes;
+	long limit;
 	struct kalloc_heap *home;
 	struct kalloc_bin bins[NR_CLASSES];
-	DECLARE_BITMAP(units, MAX_UNITS);
-	struct kalloc_entry entries[] ____cacheline_aligned;
-};
+} ____cacheline_aligned_in_smp;
 
 /**
  * struct kalloc_caches - all the caches of one arena
  * @cpu: NULL if the arena has none
  * @pool: what they fill from
  * @depots: one for each heap
- * @nr_units: in each cache
  * @pauses: while there is one, no cache opens
  * @nr_open: the caches that are open
- * @bytes: what all bins may hold
- * @parked: what the depots hold, as far as they have told
+ * @bytes: the sum of the caches' limits
+ * @parked: what the depots hold
  * @tickets: how many caches of each node have been given a home
  * @budget: the bytes that all bins may hold, and the depots as many again
  * @demand: the most that callers have had of the arena at one time
@@ -89,7 +78,6 @@ struct kalloc_caches {
 	struct kalloc_cache __percpu *cpu;
 	struct kalloc_pool *pool;
 	struct kalloc_depot *depots;
-	u32 nr_units;
 	atomic_t pauses, nr_open;
 	size_t budget, demand;
 	u32 calm;
@@ -141,57 +129,45 @@ static __always_inline struct kalloc_bin *cache_bin(struct kalloc_cache *cache, 
 	return cache->bins + class;
 }
 
-static __always_inline u32 bin_count(const struct kalloc_bin *bin)
+static __always_inline long bin_bytes(const struct kalloc_bin *bin)
 {
-	return bin->top - bin->base;
+	return (long)bin->chain.count * bin->size;
 }
 
-static __always_inline u32 bin_limit(const struct kalloc_bin *bin)
-{
-	return bin->end - bin->base;
-}
-
-/*
- * Hand out the last block of a bin, if it has @align. A block is handed out only
- * while its state says that it is cached, so no damage makes that happen twice.
- */
+/* Hand out the first block of a bin, if it has @align and its link and state are intact. */
 static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long class, size_t align,
 				      void **p)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_entry entry, *top;
+	struct kalloc_entry entry;
+	struct kalloc_link link;
 
-	if (unlikely(cache_is_closed(cache)))
+	if (unlikely(cache_is_closed(cache) || !bin->chain.first ||
+		     !IS_ALIGNED((unsigned long)bin->chain.first, align)) ||
+	    !chain_peek(&bin->chain, &link))
 		return false;
-	top = bin->top;
-	if (unlikely(top == bin->base))
+	entry = link_entry(bin->chain.first, link);
+	if (unlikely(*entry.state != STATE_CACHED))
 		return false;
-	entry = *--top;
-	if (unlikely(!IS_ALIGNED((unsigned long)entry.p, align) ||
-		     *entry.state != STATE_CACHED))
-		return false;
-	bin->top = top;
-	WRITE_ONCE(*entry.state, class);
+	chain_advance(&bin->chain, link);
+	cache->room += bin->size;
 	cache->allocs++;
+	WRITE_ONCE(*entry.state, class);
 	*p = entry.p;
 	return true;
 }
 
-/* Take in a live block of @frame, if the cache takes that frame's and the bin has room. */
+/* Take in a live block of @frame, if the cache takes that frame's and has room. */
 static __always_inline bool cache_push(struct kalloc_cache *cache, const struct kalloc_frame *frame,
 				       unsigned long class, struct kalloc_entry entry)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_entry *top;
 
 	/* Either value of a cache_node that is changing will do. */
-	if (unlikely(data_race(frame->cache_node != cache->node)))
+	if (unlikely(data_race(frame->cache_node != cache->node) || cache->room < (long)bin->size))
 		return false;
-	top = bin->top;
-	if (unlikely(top == bin->end))
-		return false;
-	*top = entry;
-	bin->top = top + 1;
+	cache->room -= bin->size;
+	chain_push(&bin->chain, entry);
 	WRITE_ONCE(*entry.state, STATE_CACHED);
 	return true;
 }

@@ -13,36 +13,31 @@
 #include "../heap/walk.h"
 #include "../pages/region.h"
 #include "bin.h"
+#include "budget.h"
 #include "depot.h"
 #include "drain.h"
 #include "loan.h"
 
-/* The entries of one CPU take no more than this part of a small arena's limit. */
-#define ENTRY_SHARE	32
-#define MIN_UNITS	32
-
-static size_t cache_bytes(const struct kalloc_caches *caches)
-{
-	return struct_size((struct kalloc_cache *)NULL, entries, caches->nr_units * ENTRY_UNIT);
-}
-
 /* On failure, call kalloc_caches_exit(). */
 int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
 {
-	size_t bytes = pool->chunks.limit / ENTRY_SHARE;
-	unsigned int cpu;
+	unsigned int cpu, class;
 
 	caches->pool = pool;
 	caches->redrawn = jiffies - HZ;
-	caches->nr_units = clamp_t(size_t, bytes / (BIN_BYTES / MAX_UNITS), MIN_UNITS, MAX_UNITS);
 	caches->depots = kcalloc(pool->nr_heaps, sizeof(*caches->depots), GFP_KERNEL);
 	if (!caches->depots)
 		return -ENOMEM;
-	caches->cpu = __alloc_percpu(cache_bytes(caches), __alignof__(struct kalloc_cache));
+	caches->cpu = alloc_percpu(struct kalloc_cache);
 	if (!caches->cpu)
 		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-		per_cpu_ptr(caches->cpu, cpu)->node = CACHE_CLOSED;
+	for_each_possible_cpu(cpu) {
+		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
+
+		cache->node = CACHE_CLOSED;
+		for (class = 1; class < NR_CLASSES; class++)
+			cache_bin(cache, class)->size = class_size(class);
+	}
 	return 0;
 }
 
@@ -56,7 +51,7 @@ size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
 {
 	if (!caches->cpu)
 		return 0;
-	return num_possible_cpus() * cache_bytes(caches) +
+	return num_possible_cpus() * sizeof(struct kalloc_cache) +
 	       caches->pool->nr_heaps * sizeof(*caches->depots);
 }
 
@@ -85,10 +80,7 @@ void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 		if (!READ_ONCE(cache->in_use))
 			continue;
 		for (class = 1; class < NR_CLASSES; class++) {
-			u32 count = data_race(bin_count(cache_bin(cache, class))); /* likewise */
-
-			/* A bin that is moving to another array can seem to hold anything. */
-			count = count <= 2 * BATCH_MAX ? count : 0;
+			size_t count = data_race(cache_bin(cache, class)->chain.count); /* likewise */
 
 			sums->blocks += count;
 			sums->bytes += count * class_size(class);
@@ -146,9 +138,23 @@ static void mark_empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
 	if (cache->home)
 		atomic_dec(&caches->nr_open);
 	cache->home = NULL;
+	cache_raise_limit(caches, cache, -cache->limit);
+	cache->room = 0;
+	cache->rest = 0;
 	cache->turned_away = 0;
 	WRITE_ONCE(cache->node, CACHE_CLOSED);
 	WRITE_ONCE(cache->in_use, false);
+}
+
+static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain,
+			unsigned int class)
+{
+	while (chain->first) {
+		preempt_disable();
+		kalloc_chain_flush(caches->pool, chain, class, 0, &KALLOC_CALL(_RET_IP_));
+		preempt_enable();
+		cond_resched();
+	}
 }
 
 static void empty_cache(struct kalloc_caches *caches, struct kalloc_cache *cache)
@@ -156,50 +162,22 @@ static void empty_cache(struct kalloc_caches *caches, struct kalloc_cache *cache
 	unsigned int class;
 
 	for (class = 1; class < NR_CLASSES; class++) {
-		while (bin_limit(cache_bin(cache, class))) {
-			preempt_disable();
-			kalloc_bin_shrink(caches, cache, class, 0, false, &KALLOC_CALL(_RET_IP_));
-			preempt_enable();
-		}
+		empty_chain(caches, &cache_bin(cache, class)->chain, class);
+		cache_bin(cache, class)->batch = 0;
 	}
 	mark_empty(caches, cache);
-	cond_resched();
-}
-
-/* Merge the blocks of one of @heap's batches, the largest class first. False if it has none. */
-static bool dissolve_batch(struct kalloc_caches *caches, struct kalloc_heap *heap,
-			   unsigned int *class)
-{
-	struct kalloc_entry entries[BATCH_MAX];
-	struct kalloc_bin bin = { entries, entries };
-	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
-
-	while (*class && !READ_ONCE(depot_of(caches, heap)->top[*class].batch))
-		--*class;
-	if (!*class || !kalloc_heap_lock(heap, &call))
-		return false;
-	bin.top += kalloc_depot_take(caches, heap, *class, entries, BATCH_MAX);
-	kalloc_heap_unlock(heap);
-	while (bin_count(&bin)) {
-		preempt_disable();
-		kalloc_bin_flush(caches, &bin, *class, bin_count(&bin), false, &KALLOC_CALL(_RET_IP_));
-		preempt_enable();
-	}
-	return true;
 }
 
 void kalloc_depots_empty(struct kalloc_caches *caches)
 {
+	struct kalloc_chain chain = {};
 	struct kalloc_heap *heap;
-	unsigned int i;
+	unsigned int i, class;
 
-	for_each_heap(heap, i, caches->pool) {
-		size_t left = data_race(depot_of(caches, heap)->blocks); /* Others may be adding. */
-		unsigned int class = NR_CLASSES - 1;
-
-		while (left-- && dissolve_batch(caches, heap, &class))
-			cond_resched();
-	}
+	for_each_heap(heap, i, caches->pool)
+		for (class = 1; class < NR_CLASSES; class++)
+			if (kalloc_depot_take(caches, heap, class, &chain, &KALLOC_CALL(_RET_IP_)))
+				empty_chain(caches, &chain, class);
 }
 
 static bool is_isolated(unsigned int cpu)
@@ -283,12 +261,6 @@ static int free_if_cached(struct kalloc_heap *heap, struct kalloc_block block, v
 	return 0;
 }
 
-static void clear_depots(struct kalloc_caches *caches)
-{
-	atomic_long_set(&caches->parked, 0);
-	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
-}
-
 /* With every cache and depot empty, a block that is still marked as cached has been lost. */
 void kalloc_caches_recover(struct kalloc_caches *caches)
 {
@@ -296,37 +268,54 @@ void kalloc_caches_recover(struct kalloc_caches *caches)
 	if (drain(caches, ALL_CPUS)) {
 		clear_bit(JOB_RECOVER, &caches->pool->jobs);
 		kalloc_walk_pool(caches->pool, free_if_cached, NULL);
-		clear_depots(caches);
 	}
 	kalloc_caches_resume(caches);
 }
 
-/* The blocks in bins are checked with their heaps, by their states. That leaves the depots. */
+/* Nothing changes @chain meanwhile. */
+static int check_chain(struct kalloc_caches *caches, struct kalloc_chain chain)
+{
+	struct kalloc_link link;
+
+	while (chain.first) {
+		if (!chain_peek(&chain, &link)) {
+			pr_err("arena %s: check: cached block at %p: its link is overwritten\n",
+			       caches->pool->name, chain.first);
+			return -EUCLEAN;
+		}
+		chain_advance(&chain, link);
+		cond_resched();
+	}
+	return 0;
+}
+
+/* Cached blocks are checked with their heaps, by their states. That leaves their links. */
 int kalloc_caches_check(struct kalloc_caches *caches)
 {
-	struct kalloc_heap *heap;
-	unsigned int i, class;
+	unsigned int cpu, i, class;
+	int err = 0;
 
 	if (!caches->cpu)
 		return 0;
-	for_each_heap(heap, i, caches->pool) {
-		for (class = 1; class < NR_CLASSES; class++) {
-			void *at = kalloc_depot_find_damage(caches, heap, class);
+	kalloc_caches_pause(caches);
+	for_each_possible_cpu(cpu) {
+		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
 
-			if (at) {
-				pr_err("arena %s: check: cached block at %p: its link is overwritten\n",
-				       caches->pool->name, at);
-				return -EUCLEAN;
-			}
-		}
+		if (READ_ONCE(cache->in_use) && close_cache(caches, cpu))
+			for (class = 1; class < NR_CLASSES && !err; class++)
+				err = check_chain(caches, cache_bin(cache, class)->chain);
 	}
-	return 0;
+	for (i = 0; i < caches->pool->nr_heaps; i++)
+		for (class = 1; class < NR_CLASSES && !err; class++)
+			err = check_chain(caches, caches->depots[i].chains[class]);
+	kalloc_caches_resume(caches);
+	return err;
 }
 
 /* The arena is being reset, so no CPU is using it. */
 void kalloc_caches_forget(struct kalloc_caches *caches)
 {
-	unsigned int cpu;
+	unsigned int cpu, class;
 
 	if (!caches->cpu)
 		return;
@@ -335,12 +324,11 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 
 		if (!cache->in_use)
 			continue;
-		memset(cache->bins, 0, sizeof(cache->bins));
-		bitmap_zero(cache->units, MAX_UNITS);
-		cache->bytes = 0;
+		for (class = 1; class < NR_CLASSES; class++)
+			*cache_bin(cache, class) = (struct kalloc_bin){ .size = class_size(class) };
 		mark_empty(caches, cache);
 	}
-	clear_depots(caches);
+	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
 	memset(caches->tickets, 0, sizeof(caches->tickets));
-	atomic_long_set(&caches->bytes, 0);
+	atomic_long_set(&caches->parked, 0);
 }

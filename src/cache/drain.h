@@ -29,10 +29,9 @@ void kalloc_caches_recover(struct kalloc_caches *caches);
 int kalloc_caches_check(struct kalloc_caches *caches);
 void kalloc_caches_forget(struct kalloc_caches *caches);
 
-/* Each depot tells only of large changes, so this is an estimate. */
 static inline size_t kalloc_depots_hold(struct kalloc_caches *caches)
 {
-	return max(atomic_long_read(&caches->parked), 0L);
+	return atomic_long_read(&caches->parked);
 }
 
 #endif /* _KALLOC_DRAIN_H */

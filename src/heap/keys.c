@@ -40,6 +40,7 @@ void __init kalloc_keys_init(void)
 		kalloc_keys.tag_out = get_random_u32() | 1;
 	} while (!catches_any_byte(kalloc_keys.tag_out));
 	kalloc_keys.tag_in = inverse(kalloc_keys.tag_out);
+	kalloc_keys.mask = get_random_long();
 	for (i = 0; i < SUM_KEYS; i++)
 		kalloc_keys.sum[i] = get_random_u64() | 1;
 }

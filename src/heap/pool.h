@@ -111,7 +111,7 @@ struct kalloc_heap {
 /* What contexts that cannot sleep leave to the arena's worker. */
 enum kalloc_job {
 	JOB_REPAIR,	/* heal tags and file free blocks anew */
-	JOB_RECOVER,	/* find the cached blocks that a depot has lost */
+	JOB_RECOVER,	/* find the cached blocks that a broken chain has lost */
 	JOB_DRAIN,	/* empty the caches */
 	JOB_REDRAW,	/* empty them, and choose the clean regions anew */
 	JOB_STOCK,	/* grow until min_free is met */

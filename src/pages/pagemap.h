@@ -49,7 +49,7 @@ struct kalloc_frame {
 	union {
 		u8 states[FRAME_STATES];
 		u64 sum;
-	};
+	} __aligned(FRAME_STATES);
 };
 
 union kalloc_leaf {

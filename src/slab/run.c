@@ -234,14 +234,28 @@ static bool __cold is_freed_twice(struct kalloc_slab *slab, struct kalloc_frame 
 	return false;
 }
 
+/* KASAN would stop memchr_inv(), since a run's states are poisoned to catch callers. */
+static bool are_all_cached(const u8 *states, u32 n)
+{
+	unsigned long word, differ = 0;
+
+	for (; n >= sizeof(word); n -= sizeof(word), states += sizeof(word)) {
+		__builtin_memcpy(&word, states, sizeof(word));
+		differ |= word ^ REPEAT_BYTE(STATE_CACHED);
+	}
+	while (n--)
+		differ |= states[n] ^ STATE_CACHED;
+	return !differ;
+}
+
 /* Both the bitmap and the states have to say that no slot is in use. */
 static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
 {
 	unsigned int class = run->class;
 
-	heap_spend(&slab->heap, class_slots(class) / 32);
+	heap_spend(&slab->heap, class_slots(class) / 32 + 1);
 	if (bitmap_is_intact(run, class, start) &&
-	    likely(!memchr_inv(run_states(run, class, start), STATE_CACHED, class_slots(class))))
+	    likely(are_all_cached(run_states(run, class, start), class_slots(class))))
 		destroy_run(slab, run, start);
 	else
 		lose_free_slots(slab, run, start);
