@@ -35,8 +35,8 @@
 #define BATCH_BYTES		SZ_16K
 
 /*
- * The bins together, and the depots together, may each hold this part of an arena that has
- * room to spare. A call that may block takes all of it back when it needs to.
+ * The bins together, and the depots together, may each hold at least this part of an arena
+ * that has room to spare. A call that may block takes all of it back when it needs to.
  */
 #define CACHE_SHARE		2
 

@@ -16,13 +16,15 @@
 static noinline void *allocate_other(struct kalloc_arena *arena, size_t size, gfp_t gfp,
 				     unsigned long caller)
 {
-	return allocate(arena, size, 1, gfp, false, caller);
+	return allocate(arena, size, 1, gfp, caller);
 }
 
 void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
-	if (is_plain(arena, size, gfp))
-		return allocate(arena, size, 1, gfp, true, OWN_CALLER);
+	void *p;
+
+	if (is_plain(arena, size, gfp) && likely(allocate_cached(arena, size, 1, gfp, true, &p)))
+		return p;
 	return allocate_other(arena, size, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc);
@@ -33,7 +35,7 @@ void *kalloc_aligned(struct kalloc_arena *arena, size_t size, size_t align, gfp_
 		kalloc_admit(arena, size, align, gfp, _RET_IP_);
 		return NULL;
 	}
-	return allocate(arena, size, align, gfp, false, OWN_CALLER);
+	return allocate(arena, size, align, gfp, OWN_CALLER);
 }
 EXPORT_SYMBOL_GPL(kalloc_aligned);
 
@@ -45,7 +47,7 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 	might_grow(gfp);
 	while (done < n) {
 		if (tries_cache(arena, size, 1, gfp, &class) && !trace_kalloc_alloc_enabled()) {
-			end = done + take_cached(arena, class, 1, n - done, blocks + done);
+			end = done + take_cached(arena, class, 1, false, n - done, blocks + done);
 			for (; done < end && (wants_zeroes(gfp) || SLOT_GAP); done++)
 				prepare((struct kalloc_grant){ blocks[done], class_size(class) }, size,
 					0, wants_zeroes(gfp));

@@ -127,7 +127,7 @@ static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t
 
 /* Up to @n blocks that this CPU's cache has ready. Returns how many. */
 static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned long class,
-					  size_t align, size_t n, void **blocks)
+					  size_t align, bool plain, size_t n, void **blocks)
 {
 	struct kalloc_cache *cache;
 	size_t got = 0;
@@ -135,7 +135,7 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned l
 	preempt_disable();
 	cache = raw_cpu_ptr(arena->caches.cpu);
 	if (cache_enter(cache)) {
-		while (got < n && likely(cache_pop(cache, class, align, &blocks[got])))
+		while (got < n && likely(cache_pop(cache, class, align, plain, &blocks[got])))
 			got++;
 		cache_leave(cache);
 	}
@@ -162,7 +162,7 @@ static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t s
 
 	might_grow(gfp);
 	if ((!plain && !tries_cache(arena, size, align, gfp, &class)) ||
-	    trace_kalloc_alloc_enabled() || unlikely(!take_cached(arena, class, align, 1, p)))
+	    trace_kalloc_alloc_enabled() || unlikely(!take_cached(arena, class, align, plain, 1, p)))
 		return false;
 	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0,
 		     !plain && wants_zeroes(gfp));
@@ -170,11 +170,11 @@ static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t s
 }
 
 static __always_inline void *allocate(struct kalloc_arena *arena, size_t size, size_t align,
-				      gfp_t gfp, bool plain, unsigned long caller)
+				      gfp_t gfp, unsigned long caller)
 {
 	void *p;
 
-	if (likely(allocate_cached(arena, size, align, gfp, plain, &p)))
+	if (likely(allocate_cached(arena, size, align, gfp, false, &p)))
 		return p;
 	return kalloc_alloc_slowly(arena, size, align, gfp, caller_ip(caller));
 }

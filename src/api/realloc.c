@@ -150,7 +150,7 @@ static __always_inline void *reallocate(struct kalloc_arena *arena, const void *
 				       wants_zeroes(gfp));
 		}
 	} else if (tries_cache(arena, size, align, gfp, &class) &&
-		   take_cached(arena, class, align, 1, &block.p)) {
+		   take_cached(arena, class, align, false, 1, &block.p)) {
 		/* A copy to a block that is ready costs less than the lock that growing needs. */
 		block.size = class_size(class);
 		return move(arena, &old, block, size, old.usable, gfp, &KALLOC_CALL(caller));

@@ -25,10 +25,15 @@
 static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t in_use)
 {
 	size_t limit = min(READ_ONCE(caches->pool->chunks.limit), 4 * held);
-	size_t slack = limit - min(limit, READ_ONCE(caches->demand) + limit / TIGHT_SHARE);
-	size_t earned = slack / CALM_REVIEWS * max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 8);
-	size_t most = held / (READ_ONCE(caches->serves_atomic) ? CACHE_SHARE_ATOMIC : CACHE_SHARE);
+	size_t demand = READ_ONCE(caches->demand);
+	size_t slack = limit - min(limit, demand + limit / TIGHT_SHARE);
+	u32 calm = max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 8);
+	size_t earned = slack / CALM_REVIEWS * calm;
+	/* Classes do not all peak at once, so keeping each one's peak takes more than the demand. */
+	size_t most = clamp(demand + demand / 2, held / CACHE_SHARE, held);
 
+	if (READ_ONCE(caches->serves_atomic))
+		most = held / CACHE_SHARE_ATOMIC;
 	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
 }
 

@@ -126,7 +126,7 @@ static void *adopt_chain(struct kalloc_caches *caches, struct kalloc_cache *cach
 	cache->room -= bin_bytes(bin);
 	if (cache->room < 0)
 		cache_raise_limit(caches, cache, -cache->room);
-	cache_pop(cache, class, align, &p);
+	cache_pop(cache, class, align, false, &p);
 	return p;
 }
 
@@ -199,7 +199,7 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 a
 
 	if (!cache)
 		return NULL;
-	if (!cache_pop(cache, class, align, &p)) {
+	if (!cache_pop(cache, class, align, false, &p)) {
 		if (cache_bin(cache, class)->chain.first)
 			drop_if_damaged(caches, cache, class, call);
 		p = refill(caches, cache, class, align, call);
@@ -288,7 +288,7 @@ struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 
 		return grant;
 	for (class = class_of(size); class < NR_CLASSES; class++) {
 		if (cache_bin(cache, class)->chain.first) {
-			cache_pop(cache, class, align, &grant.p);
+			cache_pop(cache, class, align, false, &grant.p);
 			grant.size = class_size(class);
 			break;
 		}

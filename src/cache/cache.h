@@ -134,9 +134,12 @@ static __always_inline long bin_bytes(const struct kalloc_bin *bin)
 	return (long)bin->chain.count * bin->size;
 }
 
-/* Hand out the first block of a bin, if it has @align and its link and state are intact. */
+/*
+ * Hand out the first block of a bin, if it has @align and its link and state are intact.
+ * A @plain call leaves a block whose state takes a lookup to the general one.
+ */
 static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long class, size_t align,
-				      void **p)
+				      bool plain, void **p)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
 	struct kalloc_entry entry;
@@ -144,7 +147,7 @@ static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long 
 
 	if (unlikely(cache_is_closed(cache) || !bin->chain.first ||
 		     !IS_ALIGNED((unsigned long)bin->chain.first, align)) ||
-	    !chain_peek(&bin->chain, &link))
+	    !chain_peek(&bin->chain, &link) || (plain && !state_is_near(link)))
 		return false;
 	entry = link_entry(bin->chain.first, link);
 	if (unlikely(*entry.state != STATE_CACHED))

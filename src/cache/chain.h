@@ -23,12 +23,13 @@ struct kalloc_chain {
  * struct kalloc_link - the start of a cached block
  * @next: the next block, masked so that a new owner finds no address in its block
  * @sum: of the next block's link
- * @state_at: the offset of this block's state in its frame or, from FRAME_BYTES on, among
- *	that frame's states in the page map
+ * @state_at: the distance from this block to its state. A state in the page map may be too
+ *	far away for that, and then this is its index among the frame's states.
  */
 struct kalloc_link {
 	unsigned long next;
-	u32 sum, state_at;
+	u32 sum;
+	s32 state_at;
 };
 
 static_assert(sizeof(struct kalloc_link) <= CLASS_MIN);
@@ -36,23 +37,30 @@ static_assert(sizeof(struct kalloc_link) <= CLASS_MIN);
 static __always_inline u32 link_sum(struct kalloc_link link)
 {
 	return (link.next * kalloc_keys.sum[0] + link.sum * kalloc_keys.sum[1] +
-		link.state_at * kalloc_keys.sum[2]) >> 32;
+		(s64)link.state_at * kalloc_keys.sum[2]) >> 32;
 }
 
+/* No state lies within its own block, so an index cannot be taken for a distance. */
+static __always_inline bool state_is_near(struct kalloc_link link)
+{
+	return likely((u32)link.state_at >= FRAME_STATES);
+}
+
+/* The fields are written one by one, since a load that spans two stores has to wait for both. */
 static __always_inline void chain_push(struct kalloc_chain *chain, struct kalloc_entry entry)
 {
-	unsigned long state = (unsigned long)entry.state;
-	struct kalloc_link link = {
-		.next = (unsigned long)chain->first ^ kalloc_keys.mask,
-		.sum = chain->sum,
-		.state_at = (state ^ (unsigned long)entry.p) < FRAME_BYTES ?
-			    state % FRAME_BYTES : FRAME_BYTES + state % FRAME_STATES,
-	};
+	struct kalloc_link link = { (unsigned long)chain->first ^ kalloc_keys.mask, chain->sum };
+	struct kalloc_link *first = entry.p;
 
-	chain->first = entry.p;
-	chain->sum = link_sum(link);
+	link.state_at = entry.state - (u8 *)entry.p;
+	if (unlikely(link.state_at != entry.state - (u8 *)entry.p))
+		link.state_at = (unsigned long)entry.state % FRAME_STATES;
+	WRITE_ONCE(first->next, link.next);
+	WRITE_ONCE(first->sum, link.sum);
+	WRITE_ONCE(first->state_at, link.state_at);
+	WRITE_ONCE(chain->first, first);
+	WRITE_ONCE(chain->sum, link_sum(link));
 	chain->count++;
-	*(struct kalloc_link *)entry.p = link;
 }
 
 /* Read the first link of a chain that is not empty. False if it is overwritten. */
@@ -69,16 +77,16 @@ static __always_inline bool chain_peek(const struct kalloc_chain *chain, struct 
 /* The block @p, whose link has passed chain_peek(), and its state. Preemption is off. */
 static __always_inline struct kalloc_entry link_entry(void *p, struct kalloc_link link)
 {
-	if (likely(link.state_at < FRAME_BYTES))
-		return (struct kalloc_entry){ p, frame_start(p) + link.state_at };
-	return (struct kalloc_entry){ p, pagemap_frame(p)->states + link.state_at - FRAME_BYTES };
+	u8 *base = state_is_near(link) ? p : pagemap_frame(p)->states;
+
+	return (struct kalloc_entry){ p, base + link.state_at };
 }
 
 /* Take off the first block, whose link has passed chain_peek(). */
 static __always_inline void chain_advance(struct kalloc_chain *chain, struct kalloc_link link)
 {
 	chain->first = (void *)(link.next ^ kalloc_keys.mask);
-	chain->sum = link.sum;
+	WRITE_ONCE(chain->sum, link.sum);
 	chain->count--;
 }
 
