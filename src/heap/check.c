@@ -43,11 +43,9 @@ static const char *check_head(struct kalloc_heap *heap, u32 list)
 		return "the bitmap is wrong about which lists are empty";
 	if (!head)
 		return NULL;
-	if (!links_if_inside(heap, head))
+	if (!chunks_find(&heap->pool->chunks, head))
 		return "a list's head is outside the arena";
-	if (!block_is_free(heap, block_at(chunk_of_ref(heap, head), address_of_ref(heap, head))))
-		return "a list's head is not a free block";
-	return NULL;
+	return links_if_free(heap, head) ? NULL : "a list's head is not a free block";
 }
 
 /* Check the heads of every heap's lists if @fault is given, and add up the heaps' counters. */

@@ -2,7 +2,8 @@
 /*
  * Doubly linked lists through the payloads of free blocks. Links are refs,
  * encoded with a secret. None is followed before it is proved to lie in the
- * heap, and none is written through before the block there has linked back.
+ * heap. None is written through before the block there has linked back and its
+ * tag says that it is free, since a caller may put back links that were right once.
  */
 #ifndef _KALLOC_FREELIST_H
 #define _KALLOC_FREELIST_H
@@ -82,21 +83,23 @@ static __always_inline void *address_of_ref(const struct kalloc_heap *heap, u32 
 	return chunk_at(chunk_of_ref(heap, ref), ref);
 }
 
-/* For a ref that a caller may have overwritten: the links there, or NULL if not in the heap. */
-static __always_inline struct kalloc_links *links_if_inside(const struct kalloc_heap *heap, u32 ref)
+/* For a ref that a caller may have overwritten: the links of the free block there, or NULL. */
+static __always_inline struct kalloc_links *links_if_free(const struct kalloc_heap *heap, u32 ref)
 {
 	struct kalloc_chunk *chunk = chunks_find(&heap->pool->chunks, ref);
+	struct kalloc_block block;
 
 	if (unlikely(!chunk || chunk_owner(chunk, chunk_at(chunk, ref)) != heap->id))
 		return NULL;
-	return chunk_at(chunk, ref);
+	block = block_at(chunk, chunk_at(chunk, ref));
+	return likely(block.tag & TAG_FREE) && block_fits_chunk(block) ? block.p : NULL;
 }
 
 /* The links of the block at @next, or NULL unless it links back to @ref. */
 static __always_inline struct kalloc_links *links_after(const struct kalloc_heap *heap, u32 ref,
 							u32 next)
 {
-	struct kalloc_links *links = links_if_inside(heap, next);
+	struct kalloc_links *links = links_if_free(heap, next);
 
 	return likely(links && links->prev == link_code(heap, ref)) ? links : NULL;
 }
@@ -104,7 +107,7 @@ static __always_inline struct kalloc_links *links_after(const struct kalloc_heap
 static __always_inline struct kalloc_links *links_before(const struct kalloc_heap *heap, u32 ref,
 							 u32 prev)
 {
-	struct kalloc_links *links = links_if_inside(heap, prev);
+	struct kalloc_links *links = links_if_free(heap, prev);
 
 	return likely(links && links->next == link_code(heap, ref)) ? links : NULL;
 }
@@ -131,7 +134,13 @@ static __always_inline void freelist_insert(struct kalloc_heap *heap, u32 list,
 static __always_inline void freelist_push(struct kalloc_heap *heap, u32 list,
 					  struct kalloc_block block)
 {
-	freelist_insert(heap, list, block, 0, heap->lists.head[list]);
+	u32 head = heap->lists.head[list];
+
+	if (head && unlikely(!links_if_free(heap, head))) {
+		kalloc_heap_damaged(heap, "overwritten tag of a free block", block.p);
+		head = heap->lists.head[list];
+	}
+	freelist_insert(heap, list, block, 0, head);
 }
 
 /* Take @block off @list. False, with nothing changed, if its links are no good. */
