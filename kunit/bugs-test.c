@@ -406,11 +406,11 @@ static void an_overflow_into_the_next_tag(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, kt_holds(next, scene->size, 0));
 }
 
-/* Under "slab", neither a slot nor a block in a bin has any. */
+/* Under "slab", a free slot has none once it has left its bin. */
 static bool has_links(struct kunit *test, size_t size, bool trimmed)
 {
 	if (kt_policy_is(test, "slab"))
-		return size > CLASS_MAX || (trimmed && size != sizes[0]);
+		return !trimmed || size != sizes[0];
 	return !kt_policy_is(test, "bump") &&
 	       !str_has_prefix(kt_config(test, 0, 0).policy, "implicit");
 }

@@ -28,7 +28,7 @@
 #define RUN_DEMAND		SZ_8K
 
 /* A class gets runs at all only if they waste no more than headers would, plus this. */
-#define RUN_WASTE		96
+#define RUN_WASTE		136
 
 /* An empty bin takes no more than this at once: few trips to a heap, and little left idle. */
 #define BATCH_MAX		32

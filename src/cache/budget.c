@@ -77,10 +77,12 @@ void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cach
 	if (cache->limit > share + share / 8) {
 		/* What the bins still hold stays on the books until they have given it up. */
 		more = max(share - cache->limit, -max(cache->room, 0L) - cache->limit / 16);
-	} else if (cache->room < need) {
-		more = min(max(cache->limit, 2 * need), share - cache->limit);
+	} else if (cache->room < need + 2 * BATCH_BYTES) {
+		more = min(max_t(long, cache->limit, 4 * BATCH_BYTES), share - cache->limit);
+		more = more > cache->limit / 8 ? more : 0;
 		/* CPUs that have fallen idle may have the rest. */
-		if (more > budget - given && cache->turned_away < 2 * CRAMPED_FREES)
+		if (more > budget - given && cache->room < need &&
+		    cache->turned_away < 2 * CRAMPED_FREES)
 			cache->turned_away += RESTING_TRIPS;
 		more = max(min(more, budget - given), 0L);
 	} else {
