@@ -4,6 +4,9 @@
 #include <linux/percpu.h>
 #include <linux/tracepoint.h>
 
+#include <asm/ibt.h>
+#include <asm/text-patching.h>
+
 #include "stress.h"
 
 /* One hit in so many makes calls, or the probes would leave no time for anything else. */
@@ -85,12 +88,23 @@ static struct hook {
 	{ "contention_end", on_contention_end },
 };
 
+/*
+ * A kprobe on a function's ftrace call has no instruction to step. If QEMU then runs a stale
+ * int3 there (see tests/guest/stale-int3.c), the kernel jumps to address 0.
+ */
+#define PAST_FTRACE	(ENDBR_INSN_SIZE + IS_ENABLED(CONFIG_FUNCTION_TRACER) * CALL_INSN_SIZE)
+
 /* Before a heap's lock is taken, with the cache entered; while it is held; and as it is dropped. */
-static const char *const lock_functions[] = {
-	"kalloc_heap_lock", "kalloc_heap_unlock", "_raw_spin_unlock",
+static const struct {
+	const char *function;
+	unsigned int offset;
+} sites[] = {
+	{ "kalloc_heap_lock" },
+	{ "kalloc_heap_unlock" },
+	{ "_raw_spin_unlock", PAST_FTRACE },
 };
 
-static struct kprobe kprobes[ARRAY_SIZE(lock_functions)];
+static struct kprobe kprobes[ARRAY_SIZE(sites)];
 static unsigned int nr_kprobes;
 
 static void attach(struct tracepoint *tracepoint, void *arg)
@@ -119,7 +133,8 @@ int stress_probes_start(u64 seed)
 	}
 	while (!err && stress_context_exists(KPROBE) && nr_kprobes < ARRAY_SIZE(kprobes)) {
 		kprobes[nr_kprobes] = (struct kprobe){
-			.symbol_name = lock_functions[nr_kprobes],
+			.symbol_name = sites[nr_kprobes].function,
+			.offset = sites[nr_kprobes].offset,
 			.pre_handler = on_kprobe,
 		};
 		err = register_kprobe(&kprobes[nr_kprobes]);
