@@ -12,6 +12,7 @@
 #include "../pages/supply.h"
 #include "mapping.h"
 #include "meminfo.h"
+#include "shelf.h"
 #include "waiters.h"
 
 /**
@@ -32,6 +33,7 @@
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
  * @mappings: its blocks that are contiguous only virtually
+ * @shelf: its freed blocks of whole pages, if it is virtual
  * @meminfo: what the kernel has been told could go back
  * @waiters: the callers that wait for room
  * @put_off: the last free that found its heap's lock busy
@@ -65,6 +67,7 @@ struct kalloc_arena {
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
 	struct kalloc_mappings mappings;
+	struct kalloc_shelf shelf;
 	struct kalloc_meminfo meminfo;
 	struct kalloc_waiters waiters;
 
@@ -116,6 +119,14 @@ static __always_inline bool may_map(const struct kalloc_arena *arena, size_t siz
 static __always_inline bool takes_whole_pages(const struct kalloc_arena *arena, size_t size)
 {
 	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && size >= 4 * PAGE_SIZE;
+}
+
+/* The freed blocks that a virtual arena keeps for the next request of their size. */
+static inline size_t virtual_cached_bytes(const struct kalloc_arena *arena)
+{
+	if (!(arena->pool.flags & KALLOC_VIRTUAL))
+		return 0;
+	return mappings_freed_bytes(&arena->mappings) + kalloc_shelf_bytes(&arena->shelf, NULL);
 }
 
 /* No request above this can ever be served. */

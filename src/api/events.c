@@ -23,7 +23,7 @@ static size_t spare_bytes(struct kalloc_arena *arena)
 	if (!supply_has_pages(&arena->supply))
 		return 0;
 	return min(kalloc_spare_estimate(arena) + kalloc_caches_may_hold(&arena->caches) +
-		   mappings_freed_bytes(&arena->mappings),
+		   virtual_cached_bytes(arena),
 		   held - min(held, keep));
 }
 

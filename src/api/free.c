@@ -63,7 +63,7 @@ void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call 
 }
 
 static __always_inline void put_bare(struct kalloc_arena *arena, const struct kalloc_live *live,
-				     struct kalloc_call *call)
+				     bool shelves, struct kalloc_call *call)
 {
 	void *p = live->entry.p;
 
@@ -72,6 +72,8 @@ static __always_inline void put_bare(struct kalloc_arena *arena, const struct ka
 		memset(p, 0, live->usable);
 	}
 	sanitizer_free(p, live->usable);
+	if (shelves && kalloc_shelve(arena, live, call))
+		return;
 	if (!arena->caches.cpu || !is_class(live->state) ||
 	    !kalloc_cache_free(&arena->caches, live->frame, live->state, live->entry, call))
 		kalloc_put_in_heap(live->chunk, p, call);
@@ -80,7 +82,7 @@ static __always_inline void put_bare(struct kalloc_arena *arena, const struct ka
 /* Free a live block that no caller has had, so that no guard or tracking knows of it. */
 void kalloc_put_bare(const struct kalloc_live *live, struct kalloc_call *call)
 {
-	put_bare(arena_of(live->chunk->pool), live, call);
+	put_bare(arena_of(live->chunk->pool), live, false, call);
 }
 
 /* Free a block that is live and, if the arena has a guard, verified. */
@@ -97,7 +99,7 @@ void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
 		announce_room(arena);
 		return;
 	}
-	put_bare(arena, live, call);
+	put_bare(arena, live, takes_whole_pages(arena, live->usable), call);
 }
 
 noinline void kalloc_free_slowly(const void *p, unsigned long caller)

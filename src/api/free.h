@@ -65,6 +65,11 @@ static __always_inline bool look_up(const void *p, struct kalloc_live *live)
 	return likely(live->usable);
 }
 
+static inline bool is_whole_pages(const struct kalloc_live *block)
+{
+	return PAGE_ALIGNED(block->entry.p) && PAGE_ALIGNED(block->usable);
+}
+
 /* Whether more is to be done to a freed block than to cache it. */
 static __always_inline bool frees_are_watched(void)
 {

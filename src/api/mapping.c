@@ -209,6 +209,7 @@ static void unpark_down_to(struct kalloc_arena *arena, size_t allowed, unsigned 
 
 void kalloc_unpark_all(struct kalloc_arena *arena)
 {
+	kalloc_shelf_clear(&arena->shelf);
 	if (mappings_freed_bytes(&arena->mappings))
 		unpark_down_to(arena, 0, 0);
 }
@@ -233,7 +234,7 @@ void kalloc_unpark_soon(struct kalloc_arena *arena)
 {
 	struct kalloc_mappings *mappings = &arena->mappings;
 
-	if (mappings_freed_bytes(mappings) && !atomic_xchg(&mappings->hurry, 1))
+	if (virtual_cached_bytes(arena) && !atomic_xchg(&mappings->hurry, 1))
 		irq_work_queue(&mappings->kick);
 }
 
@@ -243,7 +244,10 @@ static void work(struct work_struct *work)
 	struct kalloc_mappings *mappings = &arena->mappings;
 
 	mutex_lock(&arena->pool.mutex);
-	unpark_down_to(arena, 0, atomic_xchg(&mappings->hurry, 0) ? 0 : PARKING_TIME);
+	if (atomic_xchg(&mappings->hurry, 0))
+		kalloc_unpark_all(arena);
+	else
+		unpark_down_to(arena, 0, PARKING_TIME);
 	mutex_unlock(&arena->pool.mutex);
 	if (mappings_freed_bytes(mappings))
 		queue_delayed_work(kalloc_unbound_wq, &mappings->work, PARKING_TIME);
@@ -282,6 +286,7 @@ void kalloc_mappings_forget(struct kalloc_arena *arena)
 		if (mapping->p)
 			dissolve(mapping, false);
 	memset(mappings->parked, 0, sizeof(mappings->parked));
+	arena->shelf = (struct kalloc_shelf){};
 	init_llist_head(&mappings->evicted);
 	atomic_set(&mappings->hurry, 0);
 	atomic_long_set(&mappings->freed_bytes, 0);

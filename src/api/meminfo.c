@@ -27,7 +27,7 @@ static size_t reclaimable_bytes(struct kalloc_arena *arena)
 	u64 kept = gives_by_the_page(arena) ? 2 * PAGE_SIZE : CHUNK_MAX;
 	struct kalloc_stats stats;
 
-	bytes += mappings_freed_bytes(&arena->mappings);
+	bytes += virtual_cached_bytes(arena);
 	if (bytes >= above_reserve(arena))
 		return above_reserve(arena);
 	kalloc_arena_stats(arena, &stats);

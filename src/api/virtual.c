@@ -224,15 +224,20 @@ void *kalloc_virtual_deliver(const struct kalloc_request *req)
 			req->asked, req->call.caller);
 }
 
-/* A parked mapping, or a block of the heap if that is easy to get. NULL is no failure yet. */
+/* A freed block of about the size, or one that the heap has ready. NULL is no failure yet. */
 static void *take_ready(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
 			unsigned long caller)
 {
-	struct kalloc_mapping *mapping =
-		is_debugged(arena) ? NULL : kalloc_unpark(arena, guarded_size(arena, size));
+	size_t bytes = guarded_size(arena, size);
+	struct kalloc_mapping *mapping;
 	struct kalloc_request req;
 	struct kalloc_grant block;
 
+	block = takes_whole_pages(arena, bytes) ? kalloc_unshelve(arena, PAGE_ALIGN(bytes)) :
+						  NO_GRANT;
+	if (block.p)
+		return hand_over(arena, block, size, 0, gfp, caller);
+	mapping = is_debugged(arena) ? NULL : kalloc_unpark(arena, bytes);
 	if (mapping)
 		return hand_out(mapping, size, gfp, caller);
 	if (size > KALLOC_MAX_SIZE || !gfpflags_allow_blocking(gfp))
@@ -289,12 +294,6 @@ void *kalloc_virtual_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, lo
 	if (!p)
 		kalloc_mapping_destroy(req.mapping);
 	return p;
-}
-
-/* Whether a block of the heap can become the first extent of a mapping. */
-static bool is_whole_pages(const struct kalloc_live *block)
-{
-	return PAGE_ALIGNED(block->entry.p) && PAGE_ALIGNED(block->usable);
 }
 
 /* The block @old of the heap grows into a mapping: with its pages if it can, or else as a copy. */
