@@ -25,7 +25,7 @@ int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
 
 	caches->pool = pool;
 	caches->redrawn = jiffies - HZ;
-	caches->depots = kcalloc(pool->nr_heaps, sizeof(*caches->depots), GFP_KERNEL);
+	caches->depots = kvcalloc(pool->nr_heaps, sizeof(*caches->depots), GFP_KERNEL);
 	if (!caches->depots)
 		return -ENOMEM;
 	caches->cpu = alloc_percpu(struct kalloc_cache);
@@ -44,7 +44,7 @@ int kalloc_caches_init(struct kalloc_caches *caches, struct kalloc_pool *pool)
 void kalloc_caches_exit(struct kalloc_caches *caches)
 {
 	free_percpu(caches->cpu);
-	kfree(caches->depots);
+	kvfree(caches->depots);
 }
 
 size_t kalloc_caches_metadata(const struct kalloc_caches *caches)
