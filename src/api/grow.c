@@ -118,7 +118,9 @@ int kalloc_take_reserve(struct kalloc_arena *arena, size_t first, gfp_t gfp)
 	while (left) {
 		long size;
 
-		order.ideal = min_t(size_t, left, CHUNK_MAX);
+		/* The last piece of a reserve that is in pieces is no better than the others. */
+		order.ideal = min_t(size_t, READ_ONCE(arena->may_trade) ? SIZE_MAX : left,
+				    CHUNK_MAX);
 		order.want = min(left, most);
 		size = add_chunk(arena, &order, false);
 		if (size < 0 || fatal_signal_pending(current))
