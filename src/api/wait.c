@@ -374,12 +374,22 @@ static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t
 	return kalloc_wait_in_queue(&req, timeout);
 }
 
+static noinline void *wait_other(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout,
+				 unsigned long caller)
+{
+	void *p;
+
+	if (allocate_cached(arena, size, 1, gfp, false, &p))
+		return p;
+	return wait_slowly(arena, size, gfp, timeout, caller);
+}
+
 void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeout)
 {
 	void *p;
 
-	if (likely(allocate_cached(arena, size, 1, gfp, false, &p)))
+	if (is_plain(arena, size, gfp) && likely(allocate_cached(arena, size, 1, gfp, true, &p)))
 		return p;
-	return wait_slowly(arena, size, gfp, timeout, _RET_IP_);
+	return wait_other(arena, size, gfp, timeout, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_wait);
