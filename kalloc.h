@@ -96,7 +96,8 @@ struct kalloc_config {
  *	@cached_bytes, @free_bytes and @overhead_bytes
  * @limit_bytes: the most that the arena may hold
  * @used_bytes: usable size of live blocks
- * @cached_bytes: usable size of the freed blocks that are kept ready for reuse
+ * @cached_bytes: usable size of the freed blocks that are kept ready for reuse, a
+ *	virtual arena's mapped ones included
  * @free_bytes: memory that is neither live nor cached and can be allocated
  * @overhead_bytes: tags, padding and other bookkeeping inside the arena's pages
  * @metadata_bytes: bookkeeping outside the arena's pages, its part of the page map included
@@ -207,6 +208,8 @@ struct kalloc_arena *dmam_kalloc_arena_create(struct device *dev, const char *na
 /**
  * kalloc_dma_addr() - the address at which a device reaches a block
  * @p: a block of an arena from dmam_kalloc_arena_create(), or a byte inside one
+ *
+ * The address has the block's alignment, up to a page.
  *
  * Context: any.
  * Return: the bus address, or DMA_MAPPING_ERROR for any other pointer.
@@ -382,6 +385,9 @@ void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeo
  * @size: as for kalloc()
  * @align: a power of two below 4 MiB
  * @gfp: as for kalloc()
+ *
+ * A block that is aligned to more than a page is physically contiguous and at most
+ * KALLOC_MAX_SIZE, with KALLOC_VIRTUAL too.
  *
  * Context: as for kalloc().
  * Return: as for kalloc().
