@@ -14,7 +14,7 @@
 #define TIGHT_SHARE	8
 
 /* The caches have earned the whole budget after so many reviews without a rise in demand. */
-#define CALM_REVIEWS	256
+#define CALM_REVIEWS	1024
 
 /* A cache whose limit has not changed makes so many trips to the heaps before the next review. */
 #define RESTING_TRIPS	4
@@ -27,7 +27,7 @@ static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t
 	size_t limit = min(READ_ONCE(caches->pool->chunks.limit), 4 * held);
 	size_t demand = READ_ONCE(caches->demand);
 	size_t slack = limit - min(limit, demand + limit / TIGHT_SHARE);
-	u32 calm = max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 8);
+	u32 calm = max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 32);
 	size_t earned = slack / CALM_REVIEWS * calm;
 	/* Classes do not all peak at once, so keeping each one's peak takes more than the demand. */
 	size_t most = clamp(demand + demand / 2, held / CACHE_SHARE, held);
