@@ -183,16 +183,17 @@ struct kalloc_grant kalloc_take_larger(struct kalloc_request *req)
 /* Returns a block, or nothing once the failure has been counted and reported. */
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 {
-	struct kalloc_grant grant = kalloc_take(req);
+	struct kalloc_grant grant;
 
+	if (req->arena->caches.cpu)
+		kalloc_enforce_budget(&req->arena->caches, req->size, req->call.patient);
+	grant = kalloc_take(req);
 	if (unlikely(!grant.p)) {
 		grant = kalloc_try_harder(req);
 		if (!grant.p)
 			kalloc_unpark_soon(req->arena);
 	}
 	kalloc_plan_ahead(req, grant.p);
-	if (req->arena->caches.cpu)
-		kalloc_enforce_budget(&req->arena->caches, req->call.patient);
 	return grant;
 }
 

@@ -98,6 +98,7 @@ static void shrink_bin(struct kalloc_caches *caches, struct kalloc_cache *cache,
 	long bytes = bin_bytes(bin);
 
 	bin->batch /= 2;
+	cache->evictions += cache->evictions < U8_MAX;
 	if (heap != cache->home && kalloc_depot_put(caches, heap, class, &bin->chain, call))
 		cache->room += bytes;
 	else

@@ -13,6 +13,10 @@
 /* An arena whose demand has come within this part of its limit has nothing to spare. */
 #define TIGHT_SHARE	8
 
+/* It is nearly empty below this part of its demand. A block is large above that of its limit. */
+#define EMPTY_SHARE	16
+#define LARGE_SHARE	4
+
 /* The caches have earned the whole budget after so many reviews without a rise in demand. */
 #define CALM_REVIEWS	1024
 
@@ -37,15 +41,34 @@ static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t
 	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
 }
 
-/* Bring the budget up to date, and return it. The bins are taken to hold @cached bytes. */
-static size_t review_budget(struct kalloc_caches *caches, size_t cached)
+/* The bins are taken to hold @cached bytes. */
+static size_t bytes_in_use(struct kalloc_caches *caches, size_t cached)
 {
-	struct kalloc_pool *pool = caches->pool;
-	size_t held = READ_ONCE(pool->chunks.held), old = READ_ONCE(caches->budget), in_use, budget;
+	size_t held = READ_ONCE(caches->pool->chunks.held);
+
+	return held - min(held, pool_free_estimate(caches->pool) + kalloc_depots_hold(caches) +
+				cached);
+}
+
+/*
+ * The last blocks to be freed lie all over an arena. If the next ones to be allocated came
+ * from the caches, they would too, and could leave no room for a large block that fitted before.
+ */
+static bool should_start_afresh(const struct kalloc_caches *caches, size_t in_use)
+{
+	const struct kalloc_chunks *chunks = &caches->pool->chunks;
+	size_t largest = READ_ONCE(caches->largest), limit = READ_ONCE(chunks->limit);
+
+	return in_use < READ_ONCE(caches->demand) / EMPTY_SHARE && largest >= limit / LARGE_SHARE &&
+	       READ_ONCE(chunks->held) + largest > limit;
+}
+
+/* Bring the budget up to date, and return it. */
+static size_t review_budget(struct kalloc_caches *caches, size_t in_use)
+{
+	size_t held = READ_ONCE(caches->pool->chunks.held), old = READ_ONCE(caches->budget), budget;
 	u32 calm = READ_ONCE(caches->calm);
 
-	in_use = pool_free_estimate(pool) + kalloc_depots_hold(caches) + cached;
-	in_use = held - min(held, in_use);
 	if (in_use > READ_ONCE(caches->demand) + held / 32) {
 		WRITE_ONCE(caches->demand, in_use);
 		WRITE_ONCE(caches->calm, 0);
@@ -63,7 +86,7 @@ static size_t review_budget(struct kalloc_caches *caches, size_t cached)
 /* A cache is going to the heaps for want of @need bytes of room, or of blocks to fill it. */
 void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need)
 {
-	long open, given, budget, share, more;
+	long own = cache->limit - cache->room, open, given, in_use, budget, share, more;
 
 	if (cache->rest) {
 		cache->rest--;
@@ -72,11 +95,15 @@ void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cach
 	open = max(atomic_read(&caches->nr_open), 1);
 	given = atomic_long_read(&caches->bytes);
 	/* No CPU is asked what it holds. The others are taken to be like this one. */
-	budget = review_budget(caches, min((cache->limit - cache->room) * open, given));
+	in_use = bytes_in_use(caches, own + min(own * (open - 1), given - cache->limit));
+	budget = review_budget(caches, in_use);
+	/* Emptying disturbs every CPU, so a cache must have done some work since the last time. */
+	if (cache->evictions == U8_MAX && should_start_afresh(caches, in_use))
+		atomic_cmpxchg(&caches->fresh_calls, 0, FRESH_CALLS);
 	share = budget / open;
 	if (cache->limit > share + share / 8) {
-		/* What the bins still hold stays on the books until they have given it up. */
-		more = max(share - cache->limit, -max(cache->room, 0L) - cache->limit / 16);
+		/* The limit keeps just ahead of what the bins have given up, so it stays true. */
+		more = min(max(share, own - own / 8) - cache->limit, 0L);
 	} else if (cache->room < need + 2 * BATCH_BYTES) {
 		more = min(max_t(long, cache->limit, 4 * BATCH_BYTES), share - cache->limit);
 		more = more > cache->limit / 8 ? more : 0;
@@ -94,19 +121,31 @@ void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cach
 		cache->rest = RESTING_TRIPS;
 }
 
-/* Bins shrink as they are used. Depots that have outgrown the budget have to be emptied. */
-void kalloc_enforce_budget(struct kalloc_caches *caches, bool may_block)
+/*
+ * A request for @size is going to the heaps. Bins shrink as they are used, but depots that
+ * have outgrown the budget have to be emptied, and so has everything in an emptied arena.
+ */
+void kalloc_enforce_budget(struct kalloc_caches *caches, size_t size, bool may_block)
 {
 	struct kalloc_pool *pool = caches->pool;
+	bool emptied = unlikely(atomic_read(&caches->fresh_calls)) &&
+		       atomic_dec_if_positive(&caches->fresh_calls) == FRESH_CALLS - 1;
 
+	if (emptied)
+		WRITE_ONCE(caches->largest, 0);
+	if (size > max_t(size_t, READ_ONCE(caches->largest), CLASS_MAX))
+		WRITE_ONCE(caches->largest, size);
 	if (!may_block && !READ_ONCE(caches->serves_atomic))
 		WRITE_ONCE(caches->serves_atomic, true);
-	if (likely(kalloc_depots_hold(caches) <= 2 * READ_ONCE(caches->budget)))
+	if (likely(!emptied && kalloc_depots_hold(caches) <= 2 * READ_ONCE(caches->budget)))
 		return;
-	if (may_block && mutex_trylock(&pool->mutex)) {
-		kalloc_depots_empty(caches);
-		mutex_unlock(&pool->mutex);
-	} else {
+	if (!may_block || !mutex_trylock(&pool->mutex)) {
 		kalloc_pool_post(pool, JOB_REDRAW);
+		return;
 	}
+	if (emptied)
+		kalloc_caches_redraw(caches, UNISOLATED_CPUS);
+	else
+		kalloc_depots_empty(caches);
+	mutex_unlock(&pool->mutex);
 }

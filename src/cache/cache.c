@@ -13,12 +13,12 @@
 #include "depot.h"
 #include "loan.h"
 
-/* Give the cache a home. False if a drain or a waiting caller keeps it closed. */
+/* Give the cache a home. False if a drain, a waiting caller or a fresh start keeps it closed. */
 static noinline bool open_cache(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
 	unsigned int node = pool_node(caches->pool, numa_mem_id());
 
-	if (atomic_read_acquire(&caches->pauses))
+	if (atomic_read_acquire(&caches->pauses) || atomic_read(&caches->fresh_calls))
 		return false;
 	/* Pairs with the barrier in kalloc_caches_pause(): one of the two sees the other. */
 	smp_store_mb(cache->in_use, true);
@@ -248,6 +248,8 @@ bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame,
 		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->limit)
 			note_turned_away(caches, cache);
 	}
+	if (unlikely(atomic_read(&caches->fresh_calls) == FRESH_CALLS))
+		WRITE_ONCE(cache->node, CACHE_CLOSED);
 	leave(cache);
 	return done;
 }

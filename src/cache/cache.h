@@ -38,6 +38,7 @@ struct kalloc_bin {
  * @in_use: it may hold blocks, so a drain has to visit it
  * @hand: the bin that is next asked to shrink
  * @rest: how many more trips to the heaps it makes before it looks at the budget again
+ * @evictions: how often a bin has had to make room since it was empty, up to U8_MAX
  * @turned_away: frees that it could not take since the arena last made room for them
  * @room: @limit less what its bins hold; negative while it has too much
  * @allocs: blocks handed out
@@ -50,7 +51,8 @@ struct kalloc_cache {
 	u8 node;
 	bool in_use;
 	u8 hand;
-	u16 rest, turned_away;
+	u8 rest, evictions;
+	u16 turned_away;
 	long room;
 	u64 allocs;
 	long limit;
@@ -70,8 +72,10 @@ struct kalloc_cache {
  * @tickets: how many caches of each node have been given a home
  * @budget: the bytes that all bins may hold, and the depots as many again
  * @demand: the most that callers have had of the arena at one time
+ * @largest: the largest block above the classes that they have asked for
  * @calm: how often the budget has been reviewed since @demand last rose
  * @serves_atomic: a call that cannot block has been to the heaps
+ * @fresh_calls: how many more allocations an emptied arena serves before a cache opens
  * @redrawn: when the clean regions were last chosen, in jiffies
  */
 struct kalloc_caches {
@@ -79,9 +83,10 @@ struct kalloc_caches {
 	struct kalloc_pool *pool;
 	struct kalloc_depot *depots;
 	atomic_t pauses, nr_open;
-	size_t budget, demand;
+	size_t budget, demand, largest;
 	u32 calm;
 	bool serves_atomic;
+	atomic_t fresh_calls;
 	atomic_long_t bytes ____cacheline_aligned_in_smp;
 	atomic_long_t parked;
 	atomic_t tickets[MAX_NODES];

@@ -141,6 +141,7 @@ static void mark_empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
 	cache_raise_limit(caches, cache, -cache->limit);
 	cache->room = 0;
 	cache->rest = 0;
+	cache->evictions = 0;
 	cache->turned_away = 0;
 	WRITE_ONCE(cache->node, CACHE_CLOSED);
 	WRITE_ONCE(cache->in_use, false);
@@ -331,4 +332,5 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
 	memset(caches->tickets, 0, sizeof(caches->tickets));
 	atomic_long_set(&caches->parked, 0);
+	atomic_set(&caches->fresh_calls, 0);
 }
