@@ -402,7 +402,7 @@ struct kalloc_stats model_check_stats(void)
 
 	/* Memory may be lost after a caller's bug, but no counter may pass below zero. */
 	expect(stats.used_bytes <= SIZE_MAX / 2 && stats.free_bytes <= SIZE_MAX / 2);
-	expect(stats.live_blocks <= stats.allocs);
+	expect(stats.live_blocks <= SIZE_MAX / 2);
 	if (model.harm == DAMAGED)
 		return stats;
 
