@@ -2,10 +2,12 @@
 /*
  * How often the keyed checks miss a caller's bug, that is, the calls that meet it
  * log nothing. The arena is one chunk of the largest size, which is the worst case.
+ * It has no caches, so that a freed block has a free block's tag and links.
  */
+#include "../../src/pages/pagemap.h"
 #include "native.h"
 
-#define MIN_SIZE	129	/* smaller blocks of the default policy have no tag */
+#define MIN_SIZE	129
 #define MAX_SIZE	SZ_4K
 #define TRIALS_PER_KEY	1000000
 
@@ -27,14 +29,21 @@ static size_t random_size(void)
 	return MIN_SIZE + below(MAX_SIZE - MIN_SIZE);
 }
 
+/* A slot of a run has none, and that of a block at the start of a frame is out of reach. */
+static bool has_tag(const void *p)
+{
+	return !starts_frame(p) && !kalloc_frame_of(p)->class;
+}
+
 /* New keys, and an arena full of live blocks of random data. */
 static void start_over(void)
 {
 	kalloc_arena_destroy(arena);
 	host_unload();
 	host_load(1, get_random_u64());
-	arena = create_arena(&(struct kalloc_config){ .reserve = SZ_4M, .policy = policy });
-	for (nr_blocks = 0;; nr_blocks++) {
+	arena = create_arena(&(struct kalloc_config){ .reserve = SZ_4M, .policy = policy,
+						      .flags = KALLOC_NO_CACHE });
+	for (nr_blocks = 0;;) {
 		size_t size = random_size();
 		u32 *p = kalloc(arena, size, GFP_ATOMIC);
 
@@ -42,7 +51,8 @@ static void start_over(void)
 			return;
 		for (size_t i = 0; i < size / sizeof(*p); i++)
 			p[i] = get_random_u32();
-		blocks[nr_blocks] = (typeof(*blocks)){ p, size };
+		if (has_tag(p))
+			blocks[nr_blocks++] = (typeof(*blocks)){ p, size };
 	}
 }
 
@@ -78,11 +88,14 @@ static void live_tag_byte(void)
 /* Overwrite word @i of a freed block between two live ones, then have it again and free it. */
 static void write_after_free(int i)
 {
-	size_t size = random_size();
+	size_t size;
 	u32 *p[3];
 
-	kalloc_arena_reset(arena);
-	kalloc_bulk(arena, size, GFP_ATOMIC, ARRAY_SIZE(p), (void **)p);
+	do {
+		size = random_size();
+		kalloc_arena_reset(arena);
+		kalloc_bulk(arena, size, GFP_ATOMIC, ARRAY_SIZE(p), (void **)p);
+	} while (!has_tag(p[1]));
 	kalloc_free(p[1]);
 	p[1][i] ^= 1 + below(U32_MAX);
 	kalloc_free(kalloc(arena, size, GFP_ATOMIC));
