@@ -61,7 +61,8 @@ static int set_extra(struct lane *lane, const char *extra)
 	if (!strcmp(extra, "reclaim")) {
 		lane->config.reclaim = stress_reclaim;
 		lane->config.data = lane;
-		lane->config.limit = 2 * reserve;
+		lane->config.reserve = SZ_16K;
+		lane->config.limit = 0;
 	} else if (!strcmp(extra, "in")) {
 		lane->config.reserve = 0;
 		lane->config.limit = 0;
