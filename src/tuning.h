@@ -12,6 +12,9 @@
  */
 #define CALL_EFFORT		64
 
+/* A call that may block has only to keep IRQs off for under 10,000 instructions at a time. */
+#define PATIENT_EFFORT		(3 * CALL_EFFORT)
+
 /* A walk lets go of the lock after this many blocks, to keep IRQs off for under 10,000. */
 #define WALK_STEP		8
 

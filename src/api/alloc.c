@@ -83,7 +83,7 @@ static __always_inline struct kalloc_grant take_from(struct kalloc_request *req,
 	struct kalloc_grant grant;
 
 	if (req->call.patient)
-		req->call.effort = 2 * CALL_EFFORT;
+		req->call.effort = PATIENT_EFFORT;
 	if (unlikely(savings_bar(req) || !kalloc_heap_lock(heap, &req->call)))
 		return NO_GRANT;
 	if (larger)
@@ -107,10 +107,10 @@ static noinline struct kalloc_grant take_from_any(struct kalloc_request *req,
 	unsigned int i, n = 0;
 
 	for_each_heap(heap, i, pool) {
-		req->call.effort -= EFFORT_SLOT;
+		req->call.effort -= 2 * EFFORT_SLOT;
 		if (heap == tried || !kalloc_slab_may_serve(heap, req->size, larger))
 			continue;
-		if (n++ && !req->call.patient && req->call.effort <= 0)
+		if (!req->call.patient && req->call.effort <= (n++ ? 0 : -EFFORT_BLOCK))
 			break;
 		grant = take_from(req, heap, larger);
 		if (grant.p)
@@ -154,7 +154,10 @@ static __always_inline struct kalloc_grant take_new(struct kalloc_request *req)
 	near = pool->heaps[pool_node(pool, numa_mem_id())];
 	if (!is_slab(pool))
 		return take_from(req, near, false);
-	grant = kalloc_slab_may_serve(near, req->size, false) ? take_from(req, near, false) : NO_GRANT;
+	grant = NO_GRANT;
+	if ((req->call.patient || req->call.effort > 0) &&
+	    kalloc_slab_may_serve(near, req->size, false))
+		grant = take_from(req, near, false);
 	return grant.p ? grant : take_from_any(req, near, false);
 }
 

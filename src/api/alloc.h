@@ -71,6 +71,8 @@ static __always_inline struct kalloc_request make_request(struct kalloc_arena *a
 		.call = { caller, CALL_EFFORT, gfpflags_allow_blocking(gfp) },
 	};
 
+	if (req.call.patient)
+		req.call.effort = PATIENT_EFFORT;
 	if (align > arena->pool.align && is_slab(&arena->pool))
 		size = slab_pad(size + arena->guard_bytes, align) - arena->guard_bytes;
 	req.size = arena_round(arena, size);

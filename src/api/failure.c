@@ -131,25 +131,28 @@ static struct kalloc_grant try_without_sleeping(struct kalloc_request *req)
 {
 	struct kalloc_arena *arena = req->arena;
 	struct kalloc_call *call = &req->call;
-	struct kalloc_grant grant;
-	bool intact;
+	struct kalloc_grant grant = NO_GRANT;
+	bool intact, changed = call->busy || arena->guard || arena->pool.ops->tidy ||
+			       frees_are_put_off(arena) || call->effort <= 0;
 
-	call->effort = max(call->effort, 0) / 2 + 1;
+	/* The second look, and the report if that fails too, are part of the call. */
+	call->effort = max(call->effort - 2 * EFFORT_BLOCK, EFFORT_BLOCK + 1);
 	kalloc_empty_quarantine(arena, call->caller, &intact);
 	kalloc_finish_frees(arena, call);
 	if (arena->caches.cpu)
-		kalloc_cache_spill(&arena->caches, call);
+		changed |= kalloc_cache_spill(&arena->caches, call);
 	kalloc_tidy(&arena->pool, call);
 
-	call->effort = 2 * EFFORT_BLOCK;
+	call->effort = EFFORT_BLOCK;
 	call->busy = false;
-	grant = kalloc_take(req);
+	if (changed)
+		grant = kalloc_take(req);
 	return grant.p ? grant : kalloc_take_larger(req);
 }
 
 struct kalloc_grant kalloc_take_afresh(struct kalloc_request *req)
 {
-	req->call.effort = CALL_EFFORT;
+	req->call.effort = PATIENT_EFFORT;
 	return req->maps ? NO_GRANT : kalloc_take(req);
 }
 

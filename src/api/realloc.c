@@ -80,13 +80,14 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 			    size > old->usable - arena->guard_bytes;
 
 		/* Freeing the old block is part of the call too. */
-		req.call.effort -= CALL_EFFORT / 4;
+		req.call.effort -= CALL_EFFORT / 2;
 		req.old = IS_ALIGNED((unsigned long)p, req.align) ? p : NULL;
 		other = maps ? kalloc_find_easily(&req) : kalloc_find_block(&req);
 		if (!other.p)
 			return maps ? kalloc_virtual_adopt(arena, old, size, held, gfp, caller) :
 				      NULL;
 	} else if (arena->pool.flags & KALLOC_COPY_REALLOC) {
+		req.call.effort -= CALL_EFFORT / 2;
 		other = kalloc_take(&req);
 	}
 	untrack_block(&arena->view, p);

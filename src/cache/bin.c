@@ -50,36 +50,45 @@ static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, un
 		first--;
 	if (first == end)
 		return false;
+	heap_spend(heap, EFFORT_LOOK + (end - first) * EFFORT_LINK * 3 / 4);
 	left = kalloc_slab_put(heap, class, first, end - first);
 	for (i = 0; i < left; i++)
 		chain_push(chain, first[i]);
-	heap_spend(heap, (end - first + left) * EFFORT_SLOT);
+	heap_spend(heap, left * EFFORT_LINK);
 	return !left;
+}
+
+/* How many blocks like the first of @chain the call can afford, at least one. */
+static u32 affordable(const struct kalloc_chain *chain, const struct kalloc_call *call)
+{
+	int spare = call->effort - EFFORT_BLOCK;
+
+	spare = pagemap_frame(chain->first)->class ? spare / EFFORT_LINK : spare / EFFORT_BLOCK + 1;
+	return clamp(spare, 1, FLUSH_GROUP);
 }
 
 /* Give blocks back to their heaps until only @keep are left, or the call's effort is spent. */
 void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, unsigned int class,
 			u32 keep, struct kalloc_call *call)
 {
-	u32 group = class_slots(class) ? FLUSH_GROUP : FLUSH_GROUP / 4;
 	struct kalloc_heap *heap;
 	bool more;
 
-	while (chain->count > keep && call->effort > EFFORT_LOCK) {
+	do {
 		heap = first_heap(chain);
+		call->effort -= EFFORT_LOOK;
 		if (!kalloc_heap_lock(heap, call))
 			return;
 		do {
-			more = flush_group(heap, chain, class, min(chain->count - keep, group));
-		} while (more && chain->count > keep && call->effort > EFFORT_BLOCK + group);
+			more = flush_group(heap, chain, class,
+					   min(chain->count - keep, affordable(chain, call)));
+		} while (more && chain->count > keep && call->effort > EFFORT_BLOCK + EFFORT_LOCK);
 		kalloc_heap_unlock(heap);
 		kalloc_loan_repay_surplus(heap, call);
-		if (call->effort <= EFFORT_BLOCK + group)
-			break;
-	}
+	} while (chain->count > keep && call->effort > 2 * EFFORT_BLOCK);
 }
 
-void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
+static void flush_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
 		      u32 keep, struct kalloc_call *call)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
@@ -102,37 +111,41 @@ static void shrink_bin(struct kalloc_caches *caches, struct kalloc_cache *cache,
 	if (heap != cache->home && kalloc_depot_put(caches, heap, class, &bin->chain, call))
 		cache->room += bytes;
 	else
-		kalloc_bin_flush(caches, cache, class, bin->chain.count / 2, call);
+		flush_bin(caches, cache, class, bin->chain.count / 2, call);
 }
 
-/* The next class whose bin has a block, or 0. */
+/* The next class down whose bin has a block, or 0 once the hand has gone all the way. */
 static unsigned int move_hand(struct kalloc_cache *cache, struct kalloc_call *call)
 {
-	unsigned int n, hand = cache->hand;
+	struct kalloc_bin *from = cache_bin(cache, cache->hand ?: NR_CLASSES), *bin = from;
 
-	for (n = 1; n < NR_CLASSES; n++) {
-		hand = hand + 1 < NR_CLASSES ? hand + 1 : 1;
-		if (cache_bin(cache, hand)->chain.first)
-			break;
-	}
-	cache->hand = hand;
-	call->effort -= n / 3;
-	return n < NR_CLASSES ? hand : 0;
+	while (--bin > cache->bins && !bin->chain.first)
+		;
+	call->effort -= 1 + (from - bin) / 6;
+	cache->hand = bin - cache->bins;
+	return cache->hand;
+}
+
+/* Empty bins, the largest class first, while the call's effort lasts. */
+void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			struct kalloc_call *call)
+{
+	cache->hand = 0;
+	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK && move_hand(cache, call))
+		flush_bin(caches, cache, cache->hand, 0, call);
 }
 
 /* Try to make room for @need bytes of @class, with more of the budget or else at other bins' cost. */
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			    unsigned int class, long need, struct kalloc_call *call)
 {
+	call->effort -= cache->rest ? 0 : 2 * EFFORT_LOOK;
 	kalloc_adjust_limit(caches, cache, need);
 	if (cache->room >= need || (need > cache->limit / 2 && cache->room >= 0))
 		return;
 	if (bin_bytes(cache_bin(cache, class)) > cache->limit / 4)
 		shrink_bin(caches, cache, class, call);
-	while (cache->room < need && call->effort > CALL_EFFORT / 2 && !call->busy) {
-		class = move_hand(cache, call);
-		if (!class)
-			break;
-		shrink_bin(caches, cache, class, call);
-	}
+	while (cache->room < need && call->effort > CALL_EFFORT / 2 && !call->busy)
+		if (move_hand(cache, call) && call->effort > EFFORT_BLOCK)
+			shrink_bin(caches, cache, cache->hand, call);
 }

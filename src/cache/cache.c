@@ -63,9 +63,12 @@ static u32 take_batch(struct kalloc_heap *heap, unsigned int class, u32 align,
 {
 	u32 got;
 
-	if (!kalloc_heap_lock(heap, call))
+	if (!kalloc_slab_may_serve(heap, class_size(class), false) || !kalloc_heap_lock(heap, call))
 		return 0;
+	/* Linking the blocks is part of the call too. */
+	call->effort -= (want - 1) * EFFORT_LINK;
 	got = kalloc_slab_take(heap, class, align, entries, want);
+	call->effort += (want - max(got, 1U)) * EFFORT_LINK;
 	kalloc_heap_unlock(heap);
 	return got;
 }
@@ -106,10 +109,9 @@ static u32 next_batch(struct kalloc_caches *caches, struct kalloc_cache *cache, 
 		want = max(want / 2, 2U);
 	bin->batch = want;
 	kalloc_cache_make_room(caches, cache, class, (want - 1) * bin->size, call);
-	while (want > 1 && (long)((want - 1) * bin->size) > cache->room)
+	while (want > 1 && ((long)((want - 1) * bin->size) > cache->room ||
+			    (int)want * 2 * EFFORT_LINK > call->effort - EFFORT_BLOCK))
 		want /= 2;
-	/* Linking the blocks is part of the call too. */
-	call->effort -= want * EFFORT_SLOT / 2;
 	return want;
 }
 
@@ -153,6 +155,8 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 	if (!got && heap != main) {
 		if (!kalloc_loan_borrow(heap, main, call))
 			heap = main;
+		if (call->effort < CALL_EFFORT / 2)
+			want = 1;
 		got = take_batch(heap, class, align, entries, want, call);
 	}
 	if (!got)
@@ -242,6 +246,8 @@ bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame,
 	if (!READ_ONCE(frame->cache_node) && !admit_frame(caches->pool, frame, entry.p)) {
 		note_turned_away(caches, cache);
 	} else if (frame->chunk->node + 1 == cache->node) {
+		/* The block may have to go to its heap after all. */
+		call->effort -= EFFORT_BLOCK;
 		if (cache->room < size)
 			kalloc_cache_make_room(caches, cache, class, size, call);
 		done = cache_push(cache, frame, class, entry);
@@ -264,31 +270,32 @@ bool kalloc_cache_is_cramped(struct kalloc_caches *caches)
 	return true;
 }
 
-/* A call has found no block. Merge what this CPU has cached, largest first, while effort lasts. */
-void kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call)
+/* A call has found no block. Merge what this CPU has cached. Returns whether it had anything. */
+bool kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	unsigned int class;
+	long room;
 
 	if (!cache)
-		return;
-	call->effort -= NR_CLASSES / 8;
-	for (class = NR_CLASSES - 1; class && call->effort > 0; class--)
-		if (cache_bin(cache, class)->chain.first)
-			kalloc_bin_flush(caches, cache, class, 0, call);
+		return false;
+	room = cache->room;
+	kalloc_cache_flush(caches, cache, call);
+	room -= cache->room;
 	leave(cache);
+	return room;
 }
 
-/* A block of this CPU's that is at least as large as @size, whatever its class. */
+/* A block of this CPU's from @size up to twice that, since a longer search takes too long. */
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align)
 {
 	struct kalloc_cache *cache = size <= CLASS_MAX ? enter(caches) : NULL;
 	struct kalloc_grant grant = NO_GRANT;
-	unsigned int class;
+	unsigned int class, last;
 
 	if (!cache)
 		return grant;
-	for (class = class_of(size); class < NR_CLASSES; class++) {
+	last = class_of(min(2 * size, (u32)CLASS_MAX));
+	for (class = class_of(size); class <= last; class++) {
 		if (cache_bin(cache, class)->chain.first) {
 			cache_pop(cache, class, align, false, &grant.p);
 			grant.size = class_size(class);

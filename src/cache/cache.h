@@ -103,7 +103,7 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 a
 			 struct kalloc_call *call);
 bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, unsigned int class,
 		       struct kalloc_entry entry, struct kalloc_call *call);
-void kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call);
+bool kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call);
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align);
 bool kalloc_cache_is_cramped(struct kalloc_caches *caches);
 

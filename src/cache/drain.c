@@ -152,7 +152,8 @@ static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain
 {
 	while (chain->first) {
 		preempt_disable();
-		kalloc_chain_flush(caches->pool, chain, class, 0, &KALLOC_CALL(_RET_IP_));
+		kalloc_chain_flush(caches->pool, chain, class, 0,
+				   &(struct kalloc_call){ _RET_IP_, 2 * CALL_EFFORT });
 		preempt_enable();
 		cond_resched();
 	}

@@ -8,7 +8,7 @@
 #include "loan.h"
 
 /* What moving frames costs beyond the cut and the merge: two locks and two searches. */
-#define EFFORT_LOAN	(2 * (EFFORT_BLOCK + EFFORT_LOCK + 2 * EFFORT_LOOK))
+#define EFFORT_LOAN	(2 * (EFFORT_BLOCK + EFFORT_LOCK))
 
 /* A CPU gets a heap of its own only if the arena can afford each one a few loans. */
 unsigned int kalloc_heaps_wanted(unsigned int nr_nodes, size_t limit, bool cached)
@@ -71,6 +71,7 @@ static bool move_frames(struct loan *loan, struct kalloc_call *call)
 	bool moved = false;
 
 	preempt_disable();
+	call->effort -= 3 * EFFORT_LOOK;
 	if (kalloc_is_nested() || !atomic_inc_unless_negative(&pool->loans))
 		goto out;
 	kalloc_heap_lock(loan->from, call);
@@ -106,7 +107,8 @@ void __kalloc_loan_repay_surplus(struct kalloc_heap *heap, struct kalloc_call *c
 {
 	struct loan loan = { heap, NULL, loan_size(heap->pool) };
 
-	if (call->effort > 0 && lists_last(&heap->lists.nonempty) > index_list(2 * loan.size))
+	if (call->effort >= EFFORT_LOAN &&
+	    lists_last(&heap->lists.nonempty) > index_list(2 * loan.size))
 		move_frames(&loan, call);
 }
 

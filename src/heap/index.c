@@ -3,7 +3,7 @@
 #include "index.h"
 
 /* How many blocks that may not fit are tried before one that must, and then after it. */
-#define HOPEFUL_TRIES	3
+#define HOPEFUL_TRIES	2
 #define LAST_TRIES	12
 
 static __always_inline bool fits(struct kalloc_heap *heap, struct kalloc_block block, u32 size,
@@ -28,7 +28,7 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 	u32 sure = index_list(min_t(u32, size + align + BLOCK_MIN, CHUNK_MAX)), tries;
 
 	for (tries = 0; list < NR_LISTS; list = lists_above(nonempty, list)) {
-		heap_spend(heap, EFFORT_LOOK);
+		heap_spend(heap, 2 * EFFORT_LOOK);
 		if (++tries == HOPEFUL_TRIES &&
 		    head_fits(heap, lists_above(nonempty, sure), size, align, found))
 			return true;
@@ -47,7 +47,7 @@ static noinline bool find_deeper(struct kalloc_heap *heap, u32 list, u32 size, u
 	u32 ref, tries = 0;
 
 	for_each_listed(*found, ref, heap, list) {
-		heap_spend(heap, EFFORT_LOOK);
+		heap_spend(heap, 2 * EFFORT_LOOK);
 		if (tries && fits(heap, *found, size, align))
 			return true;
 		if (++tries == LAST_TRIES || !heap_has_effort(heap))

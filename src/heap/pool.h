@@ -30,9 +30,10 @@
 /* What the steps of a call cost, in the units of CALL_EFFORT. */
 enum {
 	EFFORT_SLOT = 1,	/* taking or returning one slot */
-	EFFORT_LOOK = 2,	/* looking at one free block */
-	EFFORT_LOCK = 3,
-	EFFORT_BLOCK = 8,	/* cutting or merging one block */
+	EFFORT_LINK = 2,	/* putting one block on a chain, or taking it off */
+	EFFORT_LOOK = 3,	/* looking at one free block */
+	EFFORT_LOCK = 5,
+	EFFORT_BLOCK = 14,	/* cutting or merging one block */
 };
 
 /**

@@ -79,6 +79,7 @@ typedef struct {
 #define atomic_fetch_inc(a)	(atomic_inc_return(a) - 1)
 #define atomic_xchg(a, value)	xchg(&(a)->counter, value)
 #define atomic_cmpxchg(a, old, new) cmpxchg(&(a)->counter, old, new)
+#define atomic_dec_if_positive(a) (atomic_read(a) > 0 ? atomic_dec_return(a) : -1)
 #define atomic_inc_unless_negative(a) \
 	(atomic_read(a) >= 0 && __sync_add_and_fetch(&(a)->counter, 1))
 #define atomic_try_cmpxchg(a, old, new)							\
