@@ -10,28 +10,16 @@
 #include "loan.h"
 
 /* A flush takes this many blocks off a chain at a time, so that few have to be put back. */
-#define FLUSH_GROUP	12
+#define FLUSH_GROUP	16
 
-/*
- * Take the first block off a chain that is not empty. If its link is overwritten, the whole
- * chain is dropped and this returns false. The worker finds those blocks by their states.
- */
-bool kalloc_chain_pop(struct kalloc_pool *pool, struct kalloc_chain *chain,
-		      struct kalloc_entry *entry, struct kalloc_call *call)
+/* The first link of @chain is overwritten. The worker finds its blocks by their states. */
+void kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
+		       struct kalloc_call *call)
 {
-	struct kalloc_link link;
-
-	if (!chain_peek(chain, &link)) {
-		kalloc_report_bug(pool, "overwritten link in a free block", chain->first,
-				  call->caller);
-		kalloc_pool_post(pool, JOB_RECOVER);
-		call->effort -= EFFORT_BLOCK;
-		*chain = (struct kalloc_chain){};
-		return false;
-	}
-	*entry = link_entry(chain->first, link);
-	chain_advance(chain, link);
-	return true;
+	kalloc_report_bug(pool, "overwritten link in a free block", chain->first, call->caller);
+	kalloc_pool_post(pool, JOB_RECOVER);
+	call->effort -= EFFORT_BLOCK;
+	*chain = (struct kalloc_chain){};
 }
 
 static struct kalloc_heap *first_heap(const struct kalloc_chain *chain)
@@ -44,13 +32,20 @@ static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, un
 			u32 most)
 {
 	struct kalloc_entry group[FLUSH_GROUP], *end = group + FLUSH_GROUP, *first = end;
+	struct kalloc_chain rest = *chain;
+	struct kalloc_link link;
 	u32 left, i;
 
-	while (end - first < most && kalloc_chain_pop(heap->pool, chain, first - 1, heap->call))
-		first--;
-	if (first == end)
+	while (end - first < most && chain_peek(&rest, &link)) {
+		*--first = link_entry(rest.first, link);
+		chain_advance(&rest, link);
+	}
+	*chain = rest;
+	if (unlikely(first == end)) {
+		kalloc_chain_drop(heap->pool, chain, heap->call);
 		return false;
-	heap_spend(heap, EFFORT_LOOK + (end - first) * EFFORT_LINK * 3 / 4);
+	}
+	heap_spend(heap, EFFORT_LOOK + (end - first) * EFFORT_SLOT);
 	left = kalloc_slab_put(heap, class, first, end - first);
 	for (i = 0; i < left; i++)
 		chain_push(chain, first[i]);
@@ -121,7 +116,7 @@ static unsigned int move_hand(struct kalloc_cache *cache, struct kalloc_call *ca
 
 	while (--bin > cache->bins && !bin->chain.first)
 		;
-	call->effort -= 1 + (from - bin) / 6;
+	call->effort -= 1 + (from - bin) / 5;
 	cache->hand = bin - cache->bins;
 	return cache->hand;
 }
@@ -131,7 +126,8 @@ void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache
 			struct kalloc_call *call)
 {
 	cache->hand = 0;
-	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK && move_hand(cache, call))
+	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK &&
+	       move_hand(cache, call) && call->effort > 0)
 		flush_bin(caches, cache, cache->hand, 0, call);
 }
 

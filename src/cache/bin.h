@@ -6,8 +6,8 @@
 #include "cache.h"
 
 /* Preemption is off. */
-bool kalloc_chain_pop(struct kalloc_pool *pool, struct kalloc_chain *chain,
-		      struct kalloc_entry *entry, struct kalloc_call *call);
+void __cold kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
+			      struct kalloc_call *call);
 void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, unsigned int class,
 			u32 keep, struct kalloc_call *call);
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,

@@ -7,15 +7,15 @@
  *
  * Any CPU reads and writes these figures without a lock. They only steer.
  */
+#include "../pages/region.h"
 #include "budget.h"
 #include "drain.h"
 
 /* An arena whose demand has come within this part of its limit has nothing to spare. */
 #define TIGHT_SHARE	8
 
-/* It is nearly empty below this part of its demand. A block is large above that of its limit. */
+/* It is nearly empty below this part of its demand. */
 #define EMPTY_SHARE	16
-#define LARGE_SHARE	4
 
 /* The caches have earned the whole budget after so many reviews without a rise in demand. */
 #define CALM_REVIEWS	1024
@@ -59,7 +59,9 @@ static bool should_start_afresh(const struct kalloc_caches *caches, size_t in_us
 	const struct kalloc_chunks *chunks = &caches->pool->chunks;
 	size_t largest = READ_ONCE(caches->largest), limit = READ_ONCE(chunks->limit);
 
-	return in_use < READ_ONCE(caches->demand) / EMPTY_SHARE && largest >= limit / LARGE_SHARE &&
+	/* A smaller block finds room in the part of a large arena that no cached one may use. */
+	return largest >= limit / (limit < CLEAN_FROM ? 2 * CLEAN_SHARE : CLEAN_SHARE) &&
+	       in_use < READ_ONCE(caches->demand) / EMPTY_SHARE &&
 	       READ_ONCE(chunks->held) + largest > limit;
 }
 

@@ -183,16 +183,16 @@ static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_cache *c
 			    unsigned int class, struct kalloc_call *call)
 {
 	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_entry entry;
+	struct kalloc_link link;
 
-	cache->room += bin_bytes(bin);
-	if (kalloc_chain_pop(caches->pool, &bin->chain, &entry, call)) {
-		if (likely(READ_ONCE(*entry.state) == STATE_CACHED))
-			chain_push(&bin->chain, entry);
-		else
-			report_state(caches, entry.p, call);
+	if (!chain_peek(&bin->chain, &link)) {
+		cache->room += bin_bytes(bin);
+		kalloc_chain_drop(caches->pool, &bin->chain, call);
+	} else if (READ_ONCE(*link_entry(bin->chain.first, link).state) != STATE_CACHED) {
+		report_state(caches, bin->chain.first, call);
+		chain_advance(&bin->chain, link);
+		cache->room += bin->size;
 	}
-	cache->room -= bin_bytes(bin);
 }
 
 void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 align,
@@ -246,8 +246,8 @@ bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame,
 	if (!READ_ONCE(frame->cache_node) && !admit_frame(caches->pool, frame, entry.p)) {
 		note_turned_away(caches, cache);
 	} else if (frame->chunk->node + 1 == cache->node) {
-		/* The block may have to go to its heap after all. */
-		call->effort -= EFFORT_BLOCK;
+		/* The block may have to be merged after all. */
+		call->effort -= frame->class ? 0 : EFFORT_BLOCK;
 		if (cache->room < size)
 			kalloc_cache_make_room(caches, cache, class, size, call);
 		done = cache_push(cache, frame, class, entry);

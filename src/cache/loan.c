@@ -97,7 +97,7 @@ bool kalloc_loan_borrow(struct kalloc_heap *heap, struct kalloc_heap *main,
 {
 	struct loan loan = { main, heap, loan_size(heap->pool), true };
 
-	if (call->effort < EFFORT_LOAN || lists_last(&main->lists.nonempty) < index_list(loan.size))
+	if (call->effort < EFFORT_LOAN + EFFORT_BLOCK || lists_last(&main->lists.nonempty) < index_list(loan.size))
 		return false;
 	return move_frames(&loan, call);
 }

@@ -2,9 +2,6 @@
 /* Keeping a quarter of an arena clear of cached blocks. */
 #include "region.h"
 
-/* A smaller arena has too few regions to spare any. */
-#define PROMISE_FROM	SZ_1M
-
 static unsigned int region_of(const struct kalloc_chunk *chunk, const void *p)
 {
 	return (size_t)(p - chunk->base) / REGION_BYTES;
@@ -14,10 +11,10 @@ static int regions_to_keep(const struct kalloc_chunks *chunks)
 {
 	size_t held = READ_ONCE(chunks->held);
 
-	if (held >= PROMISE_FROM)
-		return DIV_ROUND_UP(held, 4 * REGION_BYTES);
+	if (held >= CLEAN_FROM)
+		return DIV_ROUND_UP(held, CLEAN_SHARE * REGION_BYTES);
 	/* An arena that may yet grow that large starts to save up. */
-	return READ_ONCE(chunks->limit) >= PROMISE_FROM ? held / (4 * REGION_BYTES) : 0;
+	return READ_ONCE(chunks->limit) >= CLEAN_FROM ? held / (CLEAN_SHARE * REGION_BYTES) : 0;
 }
 
 bool kalloc_regions_left(const struct kalloc_chunks *chunks)
