@@ -10,6 +10,9 @@
 /* What moving frames costs beyond the cut and the merge: two locks and two searches. */
 #define EFFORT_LOAN	(2 * (EFFORT_BLOCK + EFFORT_LOCK))
 
+/* Neighbouring frames share a cache line in the page map, so two CPUs should not share them. */
+#define CACHE_LOAN_ALIGN	(4 * FRAME_BYTES)
+
 /* A CPU gets a heap of its own only if the arena can afford each one a few loans. */
 unsigned int kalloc_heaps_wanted(unsigned int nr_nodes, size_t limit, bool cached)
 {
@@ -32,7 +35,7 @@ static size_t loan_size(const struct kalloc_pool *pool)
 {
 	size_t size = READ_ONCE(pool->chunks.held) / (8 * pool->nr_heaps);
 
-	return round_down(clamp_t(size_t, size, LOAN_MIN, LOAN_MAX), FRAME_BYTES);
+	return round_down(clamp_t(size_t, size, LOAN_MIN, LOAN_MAX), CACHE_LOAN_ALIGN);
 }
 
 /* What a loan moves. With a @size of 0, it is all the frames of the largest free block. */
@@ -47,12 +50,13 @@ struct loan {
 static bool take_frames(struct loan *loan)
 {
 	struct kalloc_heap *heap = loan->from;
+	u32 align = loan->for_cache ? CACHE_LOAN_ALIGN : FRAME_BYTES;
 	struct kalloc_block block;
 
-	if (!kalloc_index_find(heap, loan->size ?: FRAME_BYTES, FRAME_BYTES, &block))
+	if (!kalloc_index_find(heap, loan->size ?: FRAME_BYTES, align, &block))
 		return false;
 	loan->chunk = block.chunk;
-	loan->start = fit_start(heap, block, FRAME_BYTES);
+	loan->start = fit_start(heap, block, align);
 	loan->size = loan->size ?: frame_start(block_end(block)) - loan->start;
 	/* Free memory in a heap that keeps it splits a region as a cached block does. */
 	if (loan->for_cache && !kalloc_regions_claim(&heap->pool->chunks, block.chunk, loan->start,
