@@ -50,6 +50,11 @@ static size_t bytes_in_use(struct kalloc_caches *caches, size_t cached)
 				cached);
 }
 
+static bool is_nearly_empty(const struct kalloc_caches *caches, size_t in_use)
+{
+	return in_use < READ_ONCE(caches->demand) / EMPTY_SHARE;
+}
+
 /*
  * The last blocks to be freed lie all over an arena. If the next ones to be allocated came
  * from the caches, they would too, and could leave no room for a large block that fitted before.
@@ -61,7 +66,7 @@ static bool should_start_afresh(const struct kalloc_caches *caches, size_t in_us
 
 	/* A smaller block finds room in the part of a large arena that no cached one may use. */
 	return largest >= limit / (limit < CLEAN_FROM ? 2 * CLEAN_SHARE : CLEAN_SHARE) &&
-	       in_use < READ_ONCE(caches->demand) / EMPTY_SHARE &&
+	       is_nearly_empty(caches, in_use) &&
 	       READ_ONCE(chunks->held) + largest > limit;
 }
 
@@ -77,6 +82,9 @@ static size_t review_budget(struct kalloc_caches *caches, size_t in_use)
 	} else if (calm < CALM_REVIEWS) {
 		WRITE_ONCE(caches->calm, calm + 1);
 	}
+
+	if (READ_ONCE(caches->pool->only_cached) != is_nearly_empty(caches, in_use))
+		WRITE_ONCE(caches->pool->only_cached, is_nearly_empty(caches, in_use));
 
 	/* Every CPU reads this, so it is written only when it has really changed. */
 	budget = budget_for(caches, held, in_use);

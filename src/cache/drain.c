@@ -204,6 +204,7 @@ static bool drain(struct kalloc_caches *caches, enum kalloc_reach reach)
 			all = false;
 	}
 	kalloc_depots_empty(caches);
+	WRITE_ONCE(caches->pool->only_cached, false);
 	for (i = 0; all && i < MAX_NODES; i++)
 		atomic_set(&caches->tickets[i], 0);
 	return all;
@@ -334,4 +335,5 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 	memset(caches->tickets, 0, sizeof(caches->tickets));
 	atomic_long_set(&caches->parked, 0);
 	atomic_set(&caches->fresh_calls, 0);
+	WRITE_ONCE(caches->pool->only_cached, false);
 }

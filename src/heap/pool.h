@@ -135,6 +135,7 @@ enum kalloc_job {
  * @free_bytes: likewise
  * @loans: frames that are on their way between heaps; -1 while a walk forbids that
  * @mutex: serializes the slow jobs. Nothing is allocated under it; api/grow.c says why.
+ * @only_cached: when last seen, it held little but cached blocks, which a drain will merge
  * @jobs: a bit for each &enum kalloc_job
  * @kick: leads from any context to the worker
  * @bad_frees: callers' bugs caught
@@ -155,6 +156,7 @@ struct kalloc_pool {
 	atomic_t loans;
 	struct mutex mutex;
 	unsigned long jobs;
+	bool only_cached;
 	struct irq_work kick;
 	atomic64_t bad_frees;
 	struct ratelimit_state bug_limit;

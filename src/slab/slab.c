@@ -52,6 +52,9 @@ static __always_inline bool place(struct kalloc_heap *heap, u32 usable, u32 alig
 	    kalloc_index_find(heap, usable, REGION_BYTES, &place->from)) {
 		place->size = usable;
 		align = REGION_BYTES;
+	} else if (takes_regions(heap, usable, align) && READ_ONCE(heap->pool->only_cached)) {
+		/* The refusal has the worker make room that is in step. */
+		return false;
 	} else if (IS_ALIGNED(usable, FRAME_BYTES) &&
 		   kalloc_index_find(heap, usable, max_t(u32, align, FRAME_BYTES), &place->from)) {
 		place->size = usable;
