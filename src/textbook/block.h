@@ -138,7 +138,9 @@ static __always_inline struct kalloc_block next_block(struct kalloc_heap *heap,
 static inline struct kalloc_block free_block_before(struct kalloc_heap *heap,
 						    struct kalloc_block block)
 {
-	return follows_free(block) ? kalloc_free_block_before(heap, block.chunk, block.p) : NO_BLOCK;
+	if (!follows_free(block))
+		return NO_BLOCK;
+	return kalloc_free_block_before(heap, block.chunk, block.p);
 }
 
 /* The block whose payload is known to be at @p. */

@@ -40,12 +40,13 @@ static void put_free(struct kalloc_heap *heap, struct kalloc_block block)
 
 static struct kalloc_block take_listed(struct kalloc_heap *heap, u32 list, u32 align)
 {
+	u32 size = list_size(heap->pool, list) + heap->pool->overhead;
 	struct kalloc_block block;
 
 	heap->searches++;
 	for_each_on_list(block, heap, list) {
 		heap->examined++;
-		if (!has_listed_size(heap, block, list_size(heap->pool, list) + heap->pool->overhead))
+		if (!has_listed_size(heap, block, size))
 			break;
 		if (IS_ALIGNED((unsigned long)block.p, align)) {
 			take_off_list(heap, list, block);

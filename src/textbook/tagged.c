@@ -101,7 +101,8 @@ static struct kalloc_block prepare_slide(struct kalloc_heap *heap, struct kalloc
 	struct kalloc_block hole = free_block_before(heap, block), next = block_after(heap, block);
 	u32 front = 2 * tagged_of(heap)->last_size;
 
-	if (block.p + size <= block.chunk->brk || !is_free(next) || block.p + size > block_end(next))
+	if (block.p + size <= block.chunk->brk || !is_free(next) ||
+	    block.p + size > block_end(next))
 		return NO_BLOCK;
 	if (block_size(hole) < front + max_t(u32, size / SLIDE_SHARE, BLOCK_MIN) ||
 	    !kalloc_heap_carve(heap, &hole, hole.p, &front))

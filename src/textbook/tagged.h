@@ -5,8 +5,8 @@
  *   implicit.c, explicit.c, segregated.c   find_fit(), by way of search.h
  *   place.c                                place(): which part of the free block is used
  *   tagged.c                               mm_malloc(), mm_free() and mm_realloc()
- *   ../heap/heap.c                         splitting and coalescing, as the default policy has them
- *   upkeep.c                               what the book lacks: chunks, bad pointers, live switching
+ *   ../heap/heap.c                         splitting and coalescing, for all policies
+ *   upkeep.c                               chunks, bad pointers and live switching
  *
  * The arena's flags each undo one technique.
  */

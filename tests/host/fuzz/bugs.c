@@ -113,7 +113,8 @@ static void free_after_rcu(void)
 	if (model.nr_live)
 		model_free_rcu(pick(model.nr_live));
 	if (model.nr_waiting)
-		expect_refusal("free after kalloc_free_rcu() of", model.waiting[pick(model.nr_waiting)].p);
+		expect_refusal("free after kalloc_free_rcu() of",
+			       model.waiting[pick(model.nr_waiting)].p);
 }
 
 static void free_interior(void)
@@ -289,7 +290,7 @@ static void turn_back_time(void)
 		if (model.live[at].size == size)
 			relics[i++].from = model_free(at).p;
 	for (n = i, i = 0; i < n; i++) {
-		relics[i].size = is_held(relics[i].from, size) ? min_t(size_t, size, RELIC_BYTES) : 0;
+		relics[i].size = is_held(relics[i].from, size) ? min(size, (size_t)RELIC_BYTES) : 0;
 		memcpy(relics[i].bytes, relics[i].from, relics[i].size);
 	}
 	for (i = 0; i < n; i++)

@@ -175,8 +175,8 @@ void *checked_alloc(size_t size, size_t align, gfp_t gfp)
 
 	/* A small block can always be had from a reserve, so the owner must have been asked. */
 	if (model.config.reclaim && gfpflags_allow_blocking(gfp) && !is_refused(size, gfp) &&
-	    size + align <= SZ_1K && model.config.align <= SZ_1K && model.config.reserve >= SZ_16K &&
-	    !model.injecting && !model.depth)
+	    size + align <= SZ_1K && model.config.align <= SZ_1K &&
+	    model.config.reserve >= SZ_16K && !model.injecting && !model.depth)
 		expect(model.reclaim_calls != reclaim_calls);
 	return NULL;
 }
@@ -212,7 +212,7 @@ void model_wait(size_t size, long timeout)
 	model.nr_freed = 0;
 	expect(jiffies - since <= timeout);
 	if (p) {
-		accept((struct block){ p, size, .align = 1, .zeroed = wants_zeroes(GFP_KERNEL) }, 0);
+		accept((struct block){ p, size, .align = 1, .zeroed = wants_zeroes(0) }, 0);
 	} else {
 		count_failure();
 		judge_if_undisturbed(size, 1, GFP_KERNEL, before);

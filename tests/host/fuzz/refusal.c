@@ -16,8 +16,9 @@ static bool is_served(size_t size, size_t align, gfp_t gfp)
 static void expect_no_larger(size_t size, size_t align, gfp_t gfp)
 {
 	const size_t sizes[] = {
-		size + 1 + pick(size / 4 + 16), size + 1 + pick(SZ_8K), roundup_pow_of_two(size + 1),
-		PAGE_ALIGN(size + 1), model.nr_live ? model.live[pick(model.nr_live)].size : 0,
+		size + 1 + pick(size / 4 + 16), size + 1 + pick(SZ_8K),
+		roundup_pow_of_two(size + 1), PAGE_ALIGN(size + 1),
+		model.nr_live ? model.live[pick(model.nr_live)].size : 0,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
@@ -55,7 +56,7 @@ void judge_refusal(size_t size, size_t align, gfp_t gfp)
 	note("{ was that refusal right?\n");
 	host_faults = (struct host_faults){ .grace_period = faults.grace_period };
 	model.evictable = 0;
-	/* To run the worker after every refusal would keep the arena from ever being hard pressed. */
+	/* If the worker ran after every refusal, the arena would never be hard pressed. */
 	if (gfpflags_allow_blocking(gfp))
 		judge_blocking(size, align, gfp);
 	else if (is_plain_slab() && one_in(4))

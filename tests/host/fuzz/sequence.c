@@ -446,9 +446,10 @@ static struct kalloc_config pick_config(void)
 	config.min_free = one_in(8) ? pick_bytes() / 8 : 0;
 	config.reclaim = one_in(4) ? model_reclaim : NULL;
 	config.data = &model;
-	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu, min_free %zu\n",
+	note("policy %s, reserve %zu, limit %zu, flags %#x, align %u, max_block %zu\n",
 	     config.policy, config.reserve, config.limit, config.flags, config.align,
-	     config.max_block, config.min_free);
+	     config.max_block);
+	note("min_free %zu, reclaim %d\n", config.min_free, !!config.reclaim);
 	return config;
 }
 
@@ -528,8 +529,10 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 	host_meter.stretch_bound = is_plain_slab() ? STRETCH_BOUND : 0;
 	if (one_in(8))
 		step_fail_kernel();
-	model.arena = model.config.reserve && one_in(8) ? create_in_range() :
-							  kalloc_arena_create("fuzz", &model.config);
+	if (model.config.reserve && one_in(8))
+		model.arena = create_in_range();
+	else
+		model.arena = kalloc_arena_create("fuzz", &model.config);
 	input.random = 0;
 	if (!IS_ERR(model.arena)) {
 		use_arena();
@@ -538,7 +541,8 @@ void run_sequence(const u8 *data, size_t len, void (*extra)(void))
 		expect(host_faults.injected);
 	} else {
 		expect(PTR_ERR(model.arena) == -EINVAL);
-		expect(model.config.max_block || (model.range_bytes && model.config.align > PAGE_SIZE));
+		expect(model.config.max_block ||
+		       (model.range_bytes && model.config.align > PAGE_SIZE));
 	}
 	host_unload();
 }

@@ -64,7 +64,7 @@ static void __noreturn fail_with_path(const char *what, unsigned long total)
 	unsigned long spent[MAX_FUNCTIONS] = {}, sum = 0;
 	unsigned int n = 0, i;
 
-	for (unsigned long back = 1; back <= TRAIL_BLOCKS && sum < total && n < MAX_FUNCTIONS; back++) {
+	for (size_t back = 1; back <= TRAIL_BLOCKS && sum < total && n < MAX_FUNCTIONS; back++) {
 		typeof(*trail) block = trail[(trail_end - back) % TRAIL_BLOCKS];
 
 		name_function(block.pc, names[n], sizeof(*names));
