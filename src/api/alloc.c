@@ -49,8 +49,8 @@ size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n,
 		if (tries_cache(arena, size, 1, gfp, &class) && !trace_kalloc_alloc_enabled()) {
 			end = done + take_cached(arena, class, 1, false, n - done, blocks + done);
 			for (; done < end && (wants_zeroes(gfp) || SLOT_GAP); done++)
-				prepare((struct kalloc_grant){ blocks[done], class_size(class) }, size,
-					0, wants_zeroes(gfp));
+				prepare((struct kalloc_grant){ blocks[done], class_size(class) },
+					size, 0, wants_zeroes(gfp));
 			done = end;
 			if (done == n)
 				break;
@@ -183,14 +183,32 @@ struct kalloc_grant kalloc_take_larger(struct kalloc_request *req)
 	return grant.p ? grant : take_from_any(req, NULL, true);
 }
 
+static __always_inline struct kalloc_grant take_first(struct kalloc_request *req)
+{
+	if (req->arena->caches.cpu)
+		kalloc_enforce_budget(&req->arena->caches, req->size, req->call.patient);
+	return kalloc_take(req);
+}
+
+/* A block for a call that may block, if it takes no reclaim. Nothing is no failure yet. */
+struct kalloc_grant kalloc_find_easily(struct kalloc_request *req)
+{
+	struct kalloc_grant grant = take_first(req);
+	struct kalloc_arena *arena = req->arena;
+
+	if (!grant.p && !kalloc_grow(arena, kalloc_chunk_need(arena, req->size, req->align),
+				     kalloc_gfp_without_effort(req->gfp), NUMA_NO_NODE))
+		grant = kalloc_take_afresh(req);
+	if (grant.p)
+		kalloc_plan_ahead(req, grant.p);
+	return grant;
+}
+
 /* Returns a block, or nothing once the failure has been counted and reported. */
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 {
-	struct kalloc_grant grant;
+	struct kalloc_grant grant = take_first(req);
 
-	if (req->arena->caches.cpu)
-		kalloc_enforce_budget(&req->arena->caches, req->size, req->call.patient);
-	grant = kalloc_take(req);
 	if (unlikely(!grant.p)) {
 		grant = kalloc_try_harder(req);
 		if (!grant.p)

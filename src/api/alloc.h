@@ -45,6 +45,7 @@ struct kalloc_grant kalloc_take(struct kalloc_request *req);
 struct kalloc_grant kalloc_take_larger(struct kalloc_request *req);
 struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p);
 struct kalloc_grant kalloc_shrink(struct kalloc_request *req, struct kalloc_grant block);
+struct kalloc_grant kalloc_find_easily(struct kalloc_request *req);
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req);
 void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block);
 
@@ -61,7 +62,8 @@ static __always_inline void might_grow(gfp_t gfp)
 }
 
 static __always_inline struct kalloc_request make_request(struct kalloc_arena *arena, size_t size,
-							  u32 align, gfp_t gfp, unsigned long caller)
+							  u32 align, gfp_t gfp,
+							  unsigned long caller)
 {
 	struct kalloc_request req = {
 		.arena = arena,
@@ -164,7 +166,8 @@ static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t s
 
 	might_grow(gfp);
 	if ((!plain && !tries_cache(arena, size, align, gfp, &class)) ||
-	    trace_kalloc_alloc_enabled() || unlikely(!take_cached(arena, class, align, plain, 1, p)))
+	    trace_kalloc_alloc_enabled() ||
+	    unlikely(!take_cached(arena, class, align, plain, 1, p)))
 		return false;
 	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0,
 		     !plain && wants_zeroes(gfp));

@@ -144,7 +144,8 @@ static __always_inline void *reallocate(struct kalloc_arena *arena, const void *
 		return realloc_guarded(arena, &old, size, align, gfp, caller);
 
 	if (size <= old.usable) {
-		if (keeps_its_tail(arena, old.usable, size) && IS_ALIGNED((unsigned long)p, align) &&
+		if (keeps_its_tail(arena, old.usable, size) &&
+		    IS_ALIGNED((unsigned long)p, align) &&
 		    likely(!(arena->pool.flags & KALLOC_COPY_REALLOC))) {
 			trace_kalloc_realloc(arena->pool.name, caller, p, p, size);
 			return prepare((struct kalloc_grant){ (void *)p, old.usable }, size, size,

@@ -11,7 +11,6 @@
 #include "trim.h"
 #include "virtual.h"
 #include "wait.h"
-#include "worker.h"
 
 /* A mapping grows by at least this part of itself, so that it is mapped anew only so often. */
 #define HEADROOM_SHARE	4
@@ -31,20 +30,6 @@ static size_t guarded_size(const struct kalloc_arena *arena, size_t size)
 static size_t pages_for(const struct kalloc_arena *arena, size_t size)
 {
 	return DIV_ROUND_UP(guarded_size(arena, size), PAGE_SIZE);
-}
-
-/* A block of the heap for a call that may block, or nothing. That is no failure yet. */
-struct kalloc_grant kalloc_find_easily(struct kalloc_request *req)
-{
-	struct kalloc_arena *arena = req->arena;
-	struct kalloc_grant grant = kalloc_take(req);
-
-	if (!grant.p && !kalloc_grow(arena, kalloc_chunk_need(arena, req->size, req->align),
-				     kalloc_gfp_without_effort(req->gfp), NUMA_NO_NODE))
-		grant = kalloc_take_afresh(req);
-	if (grant.p)
-		kalloc_plan_ahead(req, grant.p);
-	return grant;
 }
 
 /* The free pages that the arena has or may take, with what its freed mappings would add. */

@@ -12,7 +12,6 @@ void *kalloc_virtual_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, lo
 			  unsigned long caller);
 struct kalloc_grant kalloc_virtual_search(struct kalloc_request *req, int *err);
 void *kalloc_virtual_deliver(const struct kalloc_request *req);
-struct kalloc_grant kalloc_find_easily(struct kalloc_request *req);
 void *kalloc_virtual_adopt(struct kalloc_arena *arena, const struct kalloc_live *old, size_t size,
 			   size_t held, gfp_t gfp, unsigned long caller);
 

@@ -31,7 +31,8 @@ def virtual_duels() -> dict[str, Duel]:
         blocks = max(1, min(2000, 64 * MIB // size))
         passes = 20 if size <= 2 * MIB else 7 if size <= 16 * MIB else 3
         duels.update({
-            f"{name}, first use": Duel("burst", blocks, size, [("", "allocating", 1)], True, passes),
+            f"{name}, first use": Duel("burst", blocks, size, [("", "allocating", 1)],
+                                       True, passes),
             f"{name}, burst": Duel("burst", blocks, size,
                                    [(": allocate", "allocating", 1), (": free", "freeing", 1)],
                                    passes=passes),
