@@ -38,11 +38,12 @@ static bool has_tag(const void *p)
 /* New keys, and an arena full of live blocks of random data. */
 static void start_over(void)
 {
+	const struct kalloc_config config = { SZ_4M, .policy = policy, .flags = KALLOC_NO_CACHE };
+
 	kalloc_arena_destroy(arena);
 	host_unload();
 	host_load(1, get_random_u64());
-	arena = create_arena(&(struct kalloc_config){ .reserve = SZ_4M, .policy = policy,
-						      .flags = KALLOC_NO_CACHE });
+	arena = create_arena(&config);
 	for (nr_blocks = 0;;) {
 		size_t size = random_size();
 		u32 *p = kalloc(arena, size, GFP_ATOMIC);

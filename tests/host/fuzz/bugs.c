@@ -290,7 +290,8 @@ static void turn_back_time(void)
 		if (model.live[at].size == size)
 			relics[i++].from = model_free(at).p;
 	for (n = i, i = 0; i < n; i++) {
-		relics[i].size = is_held(relics[i].from, size) ? min(size, (size_t)RELIC_BYTES) : 0;
+		relics[i].size = min_t(size_t, is_held(relics[i].from, size) ? size : 0,
+				       RELIC_BYTES);
 		memcpy(relics[i].bytes, relics[i].from, relics[i].size);
 	}
 	for (i = 0; i < n; i++)

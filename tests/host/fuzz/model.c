@@ -280,8 +280,9 @@ void model_realloc(unsigned int i, size_t size, size_t align, gfp_t gfp)
 		note_freed(block, interrupts);
 	} else if (p) {
 		expect(!memcmp(p, block.contents, kept));
-		accept((struct block){ p, size, .align = align > 1 ? align : 0,
-				       .zeroed = block.zeroed && wants_zeroes(gfp) }, kept);
+		block.zeroed &= wants_zeroes(gfp);
+		align = align > 1 ? align : 0;
+		accept((struct block){ p, size, .align = align, .zeroed = block.zeroed }, kept);
 		if (!model_overlaps(block.p, block.usable))
 			note_freed(block, interrupts);
 	} else {
