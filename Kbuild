@@ -34,7 +34,9 @@ checked := $(call objects,pages) $(patsubst %,src/%.o,api/events api/grow api/na
 KASAN_SANITIZE := n
 $(foreach file,$(checked),$(eval KASAN_SANITIZE_$(file) := y))
 
-ccflags-y += -I$(if $(KBUILD_EXTMOD),,$(if $(filter /%,$(src)),,$(srctree)/))$(src)
+top_folder := $(if $(KBUILD_EXTMOD),,$(if $(filter /%,$(src)),,$(srctree)/))$(src)
+ccflags-y += -I$(top_folder)
+CFLAGS_entry.o += -I$(top_folder)/src/debug
 ccflags-y += '-Dpr_fmt(fmt)="kalloc: " fmt'
 # Tracers are among kalloc's callers, and an entry hook costs an instruction in every call.
 ccflags-remove-y += $(CC_FLAGS_FTRACE)

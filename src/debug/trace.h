@@ -97,7 +97,8 @@ DEFINE_EVENT(kalloc_chunk, kalloc_shrink,
 
 #endif /* _KALLOC_TRACE_H */
 
+/* Kbuild puts this folder on the include path of the file that creates the tracepoints. */
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH src/debug
+#define TRACE_INCLUDE_PATH .
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>
