@@ -56,7 +56,7 @@ static int __init create_default_arena(void)
 		err = -EINVAL;
 	}
 	err = err ?: kalloc_arenas_init(&config);
-	if (!err || IS_ENABLED(MODULE))
+	if (!err || __is_defined(MODULE))
 		return err;
 
 	/* Built in, there is no load that could fail, and clients would come all the same. */

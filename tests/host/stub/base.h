@@ -26,6 +26,7 @@ typedef u64 dma_addr_t;
 #define KERNEL_VERSION(a, b, c)	(((a) << 16) + ((b) << 8) + (c))
 #define LINUX_VERSION_CODE	KERNEL_VERSION(6, 12, 0)
 #define IS_ENABLED(option)	HOST_##option
+#define __is_defined(name)	HOST_##name
 
 #define HOST_FUZZ			(HOST_CHECKS || HOST_METER)
 #define HOST_MODULE			1
