@@ -54,7 +54,8 @@ static inline u32 lists_last(const struct kalloc_bitmap *map)
 }
 
 /* A free block that is too small for links is filed nowhere. It waits for a neighbour. */
-static __always_inline bool block_has_links(const struct kalloc_heap *heap, struct kalloc_block block)
+static __always_inline bool block_has_links(const struct kalloc_heap *heap,
+					    struct kalloc_block block)
 {
 	return likely(block_size(block) >=
 		      heap->pool->header + sizeof(struct kalloc_links) + TAG_BYTES);

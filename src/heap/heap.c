@@ -250,7 +250,10 @@ bool kalloc_heap_widen(struct kalloc_heap *heap, struct kalloc_block *block, u32
 	return true;
 }
 
-/* Keep @size bytes of the room from kalloc_heap_widen(), and free the rest. Returns the size kept. */
+/*
+ * Keep @size bytes of the room from kalloc_heap_widen(), and free the rest.
+ * Returns the size kept.
+ */
 u32 kalloc_heap_narrow(struct kalloc_heap *heap, struct kalloc_block room, u32 size)
 {
 	heap_spend(heap, 2 * EFFORT_BLOCK);
@@ -261,9 +264,9 @@ u32 kalloc_heap_narrow(struct kalloc_heap *heap, struct kalloc_block room, u32 s
 void kalloc_heap_add_frames(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start,
 			    void *end)
 {
-	u32 prev_free = starts_frame(start) ? kalloc_edge_tag(heap, chunk, start) & TAG_PREV_FREE : 0;
+	u32 edge = starts_frame(start) ? kalloc_edge_tag(heap, chunk, start) : 0;
 
-	kalloc_heap_release(heap, chunk, start, (end - start) | prev_free);
+	kalloc_heap_release(heap, chunk, start, (end - start) | (edge & TAG_PREV_FREE));
 }
 
 /*

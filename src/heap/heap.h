@@ -118,8 +118,8 @@ static __always_inline void set_prev_free(struct kalloc_heap *heap, struct kallo
 static __always_inline bool block_sane(const struct kalloc_heap *heap, struct kalloc_block block)
 {
 	return block_fits_chunk(block) &&
-	       likely(chunk_owner(block.chunk, min(block_end(block), chunk_limit(block.chunk)) - 1) ==
-		      heap->id);
+	       likely(chunk_owner(block.chunk,
+				  min(block_end(block), chunk_limit(block.chunk)) - 1) == heap->id);
 }
 
 /* Whether this is the block that heap_block() makes up where the heap ends. */

@@ -154,7 +154,7 @@ struct kalloc_pool {
 	atomic_long_t used_bytes ____cacheline_aligned_in_smp;
 	atomic_long_t free_bytes;
 	atomic_t loans;
-	struct mutex mutex;
+	struct mutex mutex;	/* It serializes the slow jobs. */
 	unsigned long jobs;
 	bool only_cached;
 	struct irq_work kick;

@@ -78,7 +78,8 @@ static void print_bug(const struct kalloc_report *report, const char *arena)
 	int len = scnprintf(line, sizeof(line), "%s", report->what);
 
 	if (report->owner)
-		len += scnprintf(line + len, sizeof(line) - len, " from %pS", (void *)report->owner);
+		len += scnprintf(line + len, sizeof(line) - len, " from %pS",
+				 (void *)report->owner);
 	scnprintf(line + len, sizeof(line) - len, " at %p, caller %pS", report->at,
 		  (void *)report->caller);
 	pr_err("arena %s: %s\n", arena, line);

@@ -22,6 +22,8 @@
 #ifndef _KALLOC_TAG_H
 #define _KALLOC_TAG_H
 
+#include <linux/bits.h>
+
 #include "../pages/chunk.h"
 #include "keys.h"
 
@@ -32,7 +34,7 @@
 #define TAG_FREE	1U
 #define TAG_PREV_FREE	2U	/* The block before is free, so it has a footer. */
 #define TAG_DEAD	4U	/* It is neither in use nor to be used again. */
-#define TAG_PENDING	(1U << 23)	/* Its free is put off; for policies with no state byte. */
+#define TAG_PENDING	((u32)BIT(23))	/* Its free is put off; for policies with no state byte. */
 #define TAG_FLAGS	(7U | TAG_PENDING)
 
 static_assert(TAG_PENDING > CHUNK_MAX);

@@ -73,8 +73,8 @@ static bool copy_map(struct kalloc_map *to, const struct kalloc_map *from)
 /* Move the leaves to a table of about @entries. Drops the mutex meanwhile. */
 static int resize_map(unsigned long entries, gfp_t gfp)
 {
-	for (entries = roundup_pow_of_two(max_t(unsigned long, entries, MIN_ENTRIES));;
-	     entries *= 2) {
+	entries = roundup_pow_of_two(max_t(unsigned long, entries, MIN_ENTRIES));
+	for (;; entries *= 2) {
 		struct kalloc_map *map, *old;
 
 		mutex_unlock(&map_mutex);

@@ -20,11 +20,14 @@
 void kasan_poison(const void *addr, size_t size, u8 value, bool init);
 
 /* Without CONFIG_KASAN_VMALLOC, all mapped memory shares one shadow page, which is read-only. */
+static __always_inline bool has_shadow(const void *p)
+{
 #if defined(CONFIG_KASAN_GENERIC) && !defined(CONFIG_KASAN_VMALLOC)
-#define has_shadow(p)	(!is_vmalloc_addr(p))
+	return !is_vmalloc_addr(p);
 #else
-#define has_shadow(p)	IS_ENABLED(CONFIG_KASAN_GENERIC)
+	return IS_ENABLED(CONFIG_KASAN_GENERIC);
 #endif
+}
 
 static inline void shadow_set(const void *p, size_t size, u8 value)
 {
