@@ -154,7 +154,8 @@ static u32 take_from_run(struct kalloc_slab *slab, struct kalloc_frame *run, voi
 	} else if (likely(bitmap_sum(class, bitmap) == run->sum)) {
 		for (i = 0; got < want && i < bitmap_words(class_slots(class)); i++) {
 			bits = bitmap[i];
-			got += take_bits(&bits, first, class_stride(class), entries + got, want - got);
+			got += take_bits(&bits, first, class_stride(class), entries + got,
+					 want - got);
 			run->sum -= (bitmap[i] - bits) * *(kalloc_keys.sum + i);
 			bitmap[i] = bits;
 			first.p += 32 * class_stride(class);
@@ -194,7 +195,7 @@ u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc
 	return got;
 }
 
-/* Set the bits of the last entries, for as long as they are this run's. Returns how many are left. */
+/* Set the bits of the last entries, as long as they are this run's. Returns how many are left. */
 static __always_inline u32 set_bits(struct kalloc_frame *run, unsigned int class,
 				    void *start, const struct kalloc_entry *entries, u32 n)
 {
@@ -205,12 +206,12 @@ static __always_inline u32 set_bits(struct kalloc_frame *run, unsigned int class
 
 	if (!has_many_slots(class)) {
 		for (; n && (slot = entries[n - 1].state - states) < slots &&
-		       likely(!(run->free_bits & BIT(slot))); n--)
+		     likely(!(run->free_bits & BIT(slot))); n--)
 			run->free_bits |= BIT(slot);
 		return n;
 	}
 	for (; n && (slot = entries[n - 1].state - states) < slots &&
-	       likely(!(bitmap[slot / 32] & BIT(slot % 32))); n--) {
+	     likely(!(bitmap[slot / 32] & BIT(slot % 32))); n--) {
 		bitmap[slot / 32] |= BIT(slot % 32);
 		sum += *(kalloc_keys.sum + slot / 32) << slot % 32;
 	}
@@ -220,7 +221,8 @@ static __always_inline u32 set_bits(struct kalloc_frame *run, unsigned int class
 
 static bool bitmap_is_intact(struct kalloc_frame *run, unsigned int class, void *start)
 {
-	return !has_many_slots(class) || likely(bitmap_sum(class, bitmap_of(class, start)) == run->sum);
+	return !has_many_slots(class) ||
+	       likely(bitmap_sum(class, bitmap_of(class, start)) == run->sum);
 }
 
 /* The run has the slot at @p free already. Returns whether the slot is to be dropped. */
@@ -249,7 +251,8 @@ static bool are_all_cached(const u8 *states, u32 n)
 }
 
 /* Both the bitmap and the states have to say that no slot is in use. */
-static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_frame *run, void *start)
+static noinline void destroy_if_sound(struct kalloc_slab *slab, struct kalloc_frame *run,
+				      void *start)
 {
 	unsigned int class = run->class;
 
@@ -296,7 +299,8 @@ void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 	if (!bitmap_is_intact(run, class, start))
 		lose_free_slots(slab, run, start);
 	for (slot = 0; slot < class_slots(class) && run->class; slot++) {
-		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] : run->free_bits;
+		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] :
+						   run->free_bits;
 		struct kalloc_entry entry = { start + slot * class_stride(class), states + slot };
 
 		if (!(bits & BIT(slot % 32)) && READ_ONCE(states[slot]) == STATE_CACHED)

@@ -97,7 +97,7 @@ static u32 take_row(struct kalloc_heap *heap, unsigned int class, u32 align,
 	if (!n || !cut(heap, &row, n * row.size))
 		return 0;
 
-	/* A bin hands out its last entry first, and the blocks should go in the order of the row. */
+	/* A bin hands out its last entry first, and the blocks should go in the row's order. */
 	tag_adjust(row.at, -(n - 1) * row.size);
 	for (i = 0; i < n; i++) {
 		void *p = row.at + i * row.size;
@@ -149,7 +149,8 @@ u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 
 	do {
 		if (may_create && !slab->partial[class])
-			may_create = deserves_run(slab, class, align) && kalloc_run_create(slab, class);
+			may_create = deserves_run(slab, class, align) &&
+				     kalloc_run_create(slab, class);
 		if (runs && slab->partial[class]) {
 			n = kalloc_runs_take(slab, class, entries + got, want - got, !got);
 		} else {
@@ -195,8 +196,8 @@ static __always_inline void put_block(struct kalloc_heap *heap, struct kalloc_ch
  *
  * Return: how many are left.
  */
-u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class, const struct kalloc_entry *entries,
-		    u32 n)
+u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class,
+		    const struct kalloc_entry *entries, u32 n)
 {
 	do {
 		struct kalloc_entry entry = entries[n - 1];
@@ -299,9 +300,11 @@ bool kalloc_slab_may_serve(struct kalloc_heap *heap, u32 size, bool larger)
 {
 	unsigned long *has_partial = slab_of(heap)->has_partial;
 
-	if (larger)
-		return data_race(find_next_bit(has_partial, NR_CLASSES, class_of(size))) < /* a hint */
+	if (larger) {
+		/* The answer is only a hint, so a race does no harm. */
+		return data_race(find_next_bit(has_partial, NR_CLASSES, class_of(size))) <
 		       NR_CLASSES;
+	}
 	return lists_last(&heap->lists.nonempty) >= index_list(size) ||
 	       (size <= CLASS_MAX && test_bit(class_of(size), has_partial));
 }
@@ -352,8 +355,8 @@ u32 kalloc_slab_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 }
 
 /* A block that has been resized in place belongs to no class any more. */
-static struct kalloc_grant slab_resize(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p,
-				       u32 usable, u32 align)
+static struct kalloc_grant slab_resize(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
+				       void *p, u32 usable, u32 align)
 {
 	struct kalloc_frame *frame = pagemap_frame(p);
 	const struct kalloc_pool *pool = heap->pool;
@@ -376,7 +379,8 @@ static struct kalloc_grant slab_resize(struct kalloc_heap *heap, struct kalloc_c
 	if (usable > had && usable >= FRAME_BYTES) {
 		extra = min3(usable / REALLOC_SHARE, block_size(room) - size,
 			     (u32)max(KALLOC_MAX_SIZE, (size_t)usable) - usable);
-		size += round_down(extra, pages ? max_t(u32, FRAME_BYTES, pool->align) : pool->align);
+		size += round_down(extra,
+				   pages ? max_t(u32, FRAME_BYTES, pool->align) : pool->align);
 	}
 	WRITE_ONCE(*where, STATE_NONE);
 	if (is_class(state))
@@ -425,15 +429,16 @@ static unsigned long used_state(struct kalloc_heap *heap, struct kalloc_block bl
 	unsigned long state = READ_ONCE(*heap_block_state(block.p)) & ~STATE_PENDING;
 
 	if (state == STATE_CACHED)
-		return state_holds(block.chunk, 0, block.p, cached_class(heap->pool, block)) ? state :
-											    STATE_NONE;
+		return state_holds(block.chunk, 0, block.p, cached_class(heap->pool, block)) ?
+		       state : STATE_NONE;
 	return state_holds(block.chunk, 0, block.p, state) ? state : STATE_NONE;
 }
 
 /* A caller cannot reach a tag that is in the page map, but one may be left over there. */
 static bool slab_vouches(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	return (starts_frame(block.p) && kalloc_frame_of(block.p)->class) || used_state(heap, block);
+	return (starts_frame(block.p) && kalloc_frame_of(block.p)->class) ||
+	       used_state(heap, block);
 }
 
 static const char *slab_inspect(struct kalloc_heap *heap, struct kalloc_block block,

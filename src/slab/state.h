@@ -52,7 +52,8 @@ static __always_inline u16 seal_of(const struct kalloc_chunk *chunk, const void 
 	return (size + (u32)(unsigned long)p + chunk->salt) * (u32)kalloc_keys.sum[0] >> 16;
 }
 
-static __always_inline u8 *run_states(struct kalloc_frame *frame, unsigned long class, const void *p)
+static __always_inline u8 *run_states(struct kalloc_frame *frame, unsigned long class,
+				      const void *p)
 {
 	return likely(has_many_slots(class)) ? frame_start(p) + class_shape(class)->states_at :
 					       frame->states;
