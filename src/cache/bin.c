@@ -131,7 +131,7 @@ void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache
 		flush_bin(caches, cache, cache->hand, 0, call);
 }
 
-/* Try to make room for @need bytes of @class, with more of the budget or else at other bins' cost. */
+/* Try to make room for @need bytes of @class, from the budget or else at other bins' cost. */
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			    unsigned int class, long need, struct kalloc_call *call)
 {

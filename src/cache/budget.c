@@ -33,7 +33,7 @@ static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t
 	size_t slack = limit - min(limit, demand + limit / TIGHT_SHARE);
 	u32 calm = max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 32);
 	size_t earned = slack / CALM_REVIEWS * calm;
-	/* Classes do not all peak at once, so keeping each one's peak takes more than the demand. */
+	/* Classes peak at different times, so keeping every peak takes more than the demand. */
 	size_t most = clamp(demand + demand / 2, held / CACHE_SHARE, held);
 
 	if (READ_ONCE(caches->serves_atomic))

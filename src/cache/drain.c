@@ -80,7 +80,8 @@ void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 		if (!READ_ONCE(cache->in_use))
 			continue;
 		for (class = 1; class < NR_CLASSES; class++) {
-			size_t count = data_race(cache_bin(cache, class)->chain.count); /* likewise */
+			/* This is an estimate too. */
+			size_t count = data_race(cache_bin(cache, class)->chain.count);
 
 			sums->blocks += count;
 			sums->bytes += count * class_size(class);
@@ -210,7 +211,10 @@ static bool drain(struct kalloc_caches *caches, enum kalloc_reach reach)
 	return all;
 }
 
-/* Merge what the depots and the caches within @reach hold. A CPU that holds nothing is not disturbed. */
+/*
+ * Merge what the depots and the caches within @reach hold. A CPU that holds
+ * nothing is not disturbed.
+ */
 void kalloc_caches_drain(struct kalloc_caches *caches, enum kalloc_reach reach)
 {
 	if (!caches->cpu)

@@ -101,12 +101,13 @@ bool kalloc_loan_borrow(struct kalloc_heap *heap, struct kalloc_heap *main,
 {
 	struct loan loan = { main, heap, loan_size(heap->pool), true };
 
-	if (call->effort < EFFORT_LOAN + EFFORT_BLOCK || lists_last(&main->lists.nonempty) < index_list(loan.size))
+	if (call->effort < EFFORT_LOAN + EFFORT_BLOCK ||
+	    lists_last(&main->lists.nonempty) < index_list(loan.size))
 		return false;
 	return move_frames(&loan, call);
 }
 
-/* A heap with room for two loans in one block repays one. The lock is not held, so this is a hint. */
+/* A heap with room for two loans in one block repays one. Without the lock, this is a hint. */
 void __kalloc_loan_repay_surplus(struct kalloc_heap *heap, struct kalloc_call *call)
 {
 	struct loan loan = { heap, NULL, loan_size(heap->pool) };
