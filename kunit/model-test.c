@@ -153,9 +153,11 @@ static void agrees_under_each_flag_and_all(struct kunit *test)
 {
 	unsigned int flag;
 
+	/* Only "slab" can map blocks, and not in an arena for DMA. */
 	for (flag = 1; flag & KALLOC_ALL_FLAGS; flag <<= 1)
-		run(test, flag, 200);
-	run(test, KALLOC_ALL_FLAGS, 200);
+		if (flag != KALLOC_VIRTUAL || kt_policy_is(test, "slab"))
+			run(test, flag, 200);
+	run(test, KALLOC_ALL_FLAGS & ~KALLOC_VIRTUAL, 200);
 }
 
 static struct kunit_case cases[] = {

@@ -183,7 +183,8 @@ struct kalloc_grant kalloc_take_larger(struct kalloc_request *req)
 	return grant.p ? grant : take_from_any(req, NULL, true);
 }
 
-static __always_inline struct kalloc_grant take_first(struct kalloc_request *req)
+/* The first attempt of a call, which also tells the caches what is asked of the arena. */
+struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 {
 	if (req->arena->caches.cpu)
 		kalloc_enforce_budget(&req->arena->caches, req->size, req->call.patient);
@@ -193,7 +194,7 @@ static __always_inline struct kalloc_grant take_first(struct kalloc_request *req
 /* A block for a call that may block, if it takes no reclaim. Nothing is no failure yet. */
 struct kalloc_grant kalloc_find_easily(struct kalloc_request *req)
 {
-	struct kalloc_grant grant = take_first(req);
+	struct kalloc_grant grant = kalloc_take_first(req);
 	struct kalloc_arena *arena = req->arena;
 
 	if (!grant.p && !kalloc_grow(arena, kalloc_chunk_need(arena, req->size, req->align),
@@ -207,7 +208,7 @@ struct kalloc_grant kalloc_find_easily(struct kalloc_request *req)
 /* Returns a block, or nothing once the failure has been counted and reported. */
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req)
 {
-	struct kalloc_grant grant = take_first(req);
+	struct kalloc_grant grant = kalloc_take_first(req);
 
 	if (unlikely(!grant.p)) {
 		grant = kalloc_try_harder(req);

@@ -363,7 +363,7 @@ static noinline void *wait_slowly(struct kalloc_arena *arena, size_t size, gfp_t
 	/* An arena that has the block, or may grow, is no reason to close the caches. */
 	if (!READ_ONCE(arena->waiters.first)) {
 		if (!looks_full(&req))
-			grant = kalloc_take(&req);
+			grant = kalloc_take_first(&req);
 		if (!grant.p && kalloc_may_grow_for(&req))
 			grant = kalloc_search(&req, &err);
 	}
