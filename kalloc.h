@@ -353,7 +353,7 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
  * fails if every heap that has room is locked, or if it has interrupted two calls that
  * each hold a lock.
  *
- * Context: any, if @gfp cannot block. Such a call takes at most 3,000 instructions,
+ * Context: any, if @gfp cannot block. Such a call does a bounded amount of work,
  * served or refused, zeroing and waiting for a lock aside.
  * Return: the block, ZERO_SIZE_PTR for size 0, or NULL.
  */
@@ -436,7 +436,7 @@ void *kalloc_realloc_aligned(struct kalloc_arena *arena, const void *p, size_t s
  * whatever has been written to the block since. So is a pointer of no arena, and so are
  * an interior pointer and an overwritten tag, unless they pass a keyed check by chance.
  *
- * Context: any. Takes at most 3,000 instructions, zeroing and waiting for a lock aside.
+ * Context: any. Does a bounded amount of work, zeroing and waiting for a lock aside.
  */
 void kalloc_free(const void *p);
 
