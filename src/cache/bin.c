@@ -126,8 +126,7 @@ void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache
 			struct kalloc_call *call)
 {
 	cache->hand = 0;
-	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK &&
-	       move_hand(cache, call) && call->effort > 0)
+	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK && move_hand(cache, call))
 		flush_bin(caches, cache, cache->hand, 0, call);
 }
 
