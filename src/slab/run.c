@@ -5,6 +5,9 @@
 #include "../pages/region.h"
 #include "run.h"
 
+/* A run of many slots has no other use for its frame's free_bits than this mark. */
+#define RUN_OVERWRITTEN	1
+
 static u32 *bitmap_of(unsigned int class, void *start)
 {
 	return start + bitmap_offset(class_slots(class));
@@ -60,6 +63,7 @@ static void set_all_free(struct kalloc_frame *run, unsigned int class, void *sta
 		run->free_bits = BIT(class_slots(class)) - 1;
 		return;
 	}
+	run->free_bits = 0;
 	for (i = 0; i < bitmap_words(class_slots(class)); i++)
 		bitmap[i] = U32_MAX >> (32 - min(class_slots(class) - 32 * i, 32U));
 	run->sum = bitmap_sum(class, bitmap);
@@ -117,7 +121,7 @@ static void __cold lose_free_slots(struct kalloc_slab *slab, struct kalloc_frame
 		unlist_run(slab, run);
 	slab->heap.free_bytes -= run->nr_free * class_size(class);
 	run->nr_free = 0;
-	run->free_bits = 0;
+	run->free_bits = has_many_slots(class) ? RUN_OVERWRITTEN : 0;
 	if (has_many_slots(class)) {
 		memset(bitmap_of(class, start), 0, sizeof(u32) * bitmap_words(class_slots(class)));
 		run->sum = 0;
@@ -298,6 +302,9 @@ void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 
 	if (!bitmap_is_intact(run, class, start))
 		lose_free_slots(slab, run, start);
+	/* What has reached the bitmap may have made a live slot's state look cached. */
+	if (has_many_slots(class) && run->free_bits == RUN_OVERWRITTEN)
+		return;
 	for (slot = 0; slot < class_slots(class) && run->class; slot++) {
 		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] :
 						   run->free_bits;
