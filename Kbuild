@@ -34,7 +34,8 @@ checked := $(call objects,pages) $(patsubst %,src/%.o,api/events api/grow api/na
 KASAN_SANITIZE := n
 $(foreach file,$(checked),$(eval KASAN_SANITIZE_$(file) := y))
 
-top_folder := $(if $(KBUILD_EXTMOD),,$(if $(filter /%,$(src)),,$(srctree)/))$(src)
+# Before 6.10, $(src) in a kernel tree was relative to $(srctree).
+top_folder := $(if $(wildcard $(src)/kalloc.h),,$(srctree)/)$(src)
 ccflags-y += -I$(top_folder)
 CFLAGS_entry.o += -I$(top_folder)/src/debug
 ccflags-y += '-Dpr_fmt(fmt)="kalloc: " fmt'
