@@ -8,6 +8,9 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t debugfs debugfs /sys/kernel/debug
+# On a busy host any NMI can seem slow, and 6.1 warns when it prints that from the NMI.
+[ ! -e /sys/kernel/debug/x86/nmi_longest_ns ] ||
+	echo 1000000000000 >/sys/kernel/debug/x86/nmi_longest_ns
 mount -t tracefs tracefs /sys/kernel/tracing
 ln -s /proc/self/fd /dev/fd
 for driver in /drivers/*; do

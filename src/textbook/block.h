@@ -164,9 +164,15 @@ static __always_inline struct kalloc_block listed_block(struct kalloc_heap *heap
 	return freelist_load(heap, ref, &block) ? block : NO_BLOCK;
 }
 
+/* Each block links back to just one, so links can be bent into a ring only through the first. */
 static __always_inline struct kalloc_block first_on_list(struct kalloc_heap *heap, u32 list)
 {
-	return listed_block(heap, heap->lists.head[list]);
+	struct kalloc_block first = listed_block(heap, heap->lists.head[list]);
+
+	if (!first.p || likely(((struct kalloc_links *)first.p)->prev == link_code(heap, 0)))
+		return first;
+	kalloc_heap_damaged(heap, "overwritten link in a free block", first.p);
+	return NO_BLOCK;
 }
 
 static __always_inline struct kalloc_block next_on_list(struct kalloc_heap *heap,

@@ -23,8 +23,15 @@ static void insert_by_address(struct kalloc_heap *heap, struct kalloc_block bloc
 	struct kalloc_block hint = tagged_of(heap)->hint, prev = NO_BLOCK, next;
 
 	next = hint.p && comes_before(hint, block) ? hint : first_on_list(heap, 0);
-	for (; next.p && comes_before(next, block); next = next_on_list(heap, next))
+	for (; next.p && comes_before(next, block); next = next_on_list(heap, next)) {
+		/* Overwritten links could lead back to the hint, and round again for ever. */
+		if (prev.p && !comes_before(prev, next)) {
+			kalloc_heap_damaged(heap, "overwritten link in a free block", prev.p);
+			prev = NO_BLOCK;
+			break;
+		}
 		prev = next;
+	}
 	insert_on_list(heap, 0, prev, block);
 	tagged_of(heap)->hint = block;
 }
