@@ -76,11 +76,12 @@ static __always_inline bool frees_are_watched(void)
 	return want_init_on_free() || trace_kalloc_free_enabled();
 }
 
-/* Put a live block of a class in this CPU's cache, if that has room. Preemption is off. */
-static __always_inline bool put_cached(struct kalloc_frame *frame, struct kalloc_chunk *chunk,
-				       unsigned long class, struct kalloc_entry entry)
+/* Put a live block of a class in the cache of @cpu, which is this one, if that has room. */
+static __always_inline bool put_cached(unsigned int cpu, struct kalloc_frame *frame,
+				       struct kalloc_chunk *chunk, unsigned long class,
+				       struct kalloc_entry entry)
 {
-	struct kalloc_cache *cache = raw_cpu_ptr(chunk->cache);
+	struct kalloc_cache *cache = per_cpu_ptr(chunk->cache, cpu);
 	bool done;
 
 	if (!cache_enter(cache))
@@ -99,13 +100,16 @@ static __always_inline void release(const void *p, unsigned long caller)
 	struct kalloc_frame *frame;
 	struct kalloc_chunk *chunk;
 	unsigned long state;
+	unsigned int cpu;
 
 	preempt_disable();
+	/* Asking can take a call, and at this point there is little to save around one. */
+	cpu = raw_smp_processor_id();
 	frame = pagemap_frame(p);
 	chunk = READ_ONCE(frame->chunk);
 	if (likely(chunk && chunk->cache) && !frees_are_watched()) {
 		state = find_live(frame, chunk, p, &entry.state);
-		if (likely(is_class(state) && put_cached(frame, chunk, state, entry))) {
+		if (likely(is_class(state) && put_cached(cpu, frame, chunk, state, entry))) {
 			preempt_enable();
 			return;
 		}

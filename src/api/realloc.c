@@ -35,7 +35,8 @@ static __always_inline void *move(struct kalloc_arena *arena, const struct kallo
 	trace_kalloc_realloc(arena->pool.name, call->caller, old->entry.p, block.p, size);
 	if (arena->caches.cpu && is_class(old->state) && !want_init_on_free()) {
 		preempt_disable();
-		cached = put_cached(old->frame, old->chunk, old->state, old->entry);
+		cached = put_cached(raw_smp_processor_id(), old->frame, old->chunk, old->state,
+				    old->entry);
 		preempt_enable();
 	}
 	if (!cached)

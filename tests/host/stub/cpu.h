@@ -113,6 +113,7 @@ extern char __start_host_percpu[], __stop_host_percpu[];
 #define __this_cpu_dec(x)		({ --*raw_cpu_ptr(&(x)); host_step(); })
 #define housekeeping_cpu(cpu, type)	true
 #define smp_processor_id()		(host_cpu.id)
+#define raw_smp_processor_id		smp_processor_id
 #define cpu_online(cpu)			(host_online_mask >> (cpu) & 1)
 #define num_possible_cpus()		(host_nr_cpus + 0)
 #define num_online_cpus()		(host_nr_online + 0)
