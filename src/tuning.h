@@ -43,8 +43,11 @@
  */
 #define CACHE_SHARE		2
 
-/* A call that cannot block reaches only a few cached blocks, so its arena caches less. */
-#define CACHE_SHARE_ATOMIC	16
+/*
+ * A call that cannot block reaches only a few cached blocks and cannot grow the arena. So its
+ * arena caches no more than this part, and only out of memory that it holds and has never needed.
+ */
+#define CACHE_SHARE_ATOMIC	4
 
 /* An arena with no room to spare still caches this part of what is in use, to stay fast. */
 #define CACHE_SHARE_FULL	128

@@ -37,7 +37,7 @@ static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t
 	size_t most = clamp(demand + demand / 2, held / CACHE_SHARE, held);
 
 	if (READ_ONCE(caches->serves_atomic))
-		most = held / CACHE_SHARE_ATOMIC;
+		most = min((held - min(held, demand)) / 2, held / CACHE_SHARE_ATOMIC);
 	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
 }
 
