@@ -86,7 +86,7 @@ size_t kalloc_bump_chunk_for(const struct kalloc_pool *pool, u32 size, u32 align
 void kalloc_bump_add_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *start,
 			   void *end)
 {
-	chunk->first = min(start + heap->pool->align, end);
+	chunk->first = min(PTR_ALIGN(start + 1, heap->pool->align), end);
 	chunk->end = chunk->first;
 	heap->free_bytes += kalloc_bump_room(chunk);
 	bump_of(heap)->spare_room = max(bump_of(heap)->spare_room, kalloc_bump_room(chunk));

@@ -102,8 +102,8 @@ static void tagged_add_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chun
 {
 	u32 align = heap->pool->align;
 
-	chunk->first = min(start + max_t(u32, align, PROLOGUE_BYTES), end);
-	chunk->end = max(start + round_down(chunk->size, align), chunk->first);
+	chunk->first = min(PTR_ALIGN(start + PROLOGUE_BYTES, align), end);
+	chunk->end = max(PTR_ALIGN_DOWN(end, align), chunk->first);
 	if (chunk->first < chunk->end)
 		kalloc_heap_add_frames(heap, chunk, chunk->first, chunk->end);
 }
