@@ -7,8 +7,8 @@
 
 /*
  * The work that one call may do, in units of about 25 instructions. Each step
- * that can repeat is charged to the call, which stops when nothing is left. This
- * much keeps the worst call under 3,000 instructions.
+ * that can repeat is charged to the call, which stops when nothing is left. Less would
+ * shorten the worst call, and make batches too small to pay for their lock.
  */
 #define CALL_EFFORT		64
 
