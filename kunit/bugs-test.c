@@ -273,7 +273,7 @@ static void an_overwritten_tag_of_a_live_block(struct kunit *test)
 
 	for (i = 1; i < ARRAY_SIZE(sizes); i++) {
 		set_scene(scene, sizes[i]);
-		kt_scribble(scene->victim - 4, 4, i == 1 ? 0 : 0x41);
+		kt_overwrite_tag(scene->victim, i == 1 ? 0 : 0x41);
 		free_is_refused(scene, scene->victim, "overwritten tag");
 		end_damaged(scene);
 		KUNIT_EXPECT_TRUE(test, kt_holds(scene->victim, scene->size, 0));
@@ -295,7 +295,7 @@ static void an_overwritten_tag_of_a_free_block(struct kunit *test)
 	set_scene(scene, 20000);
 	kalloc_free(scene->victim);
 	kalloc_arena_trim(scene->arena);
-	kt_scribble(scene->victim - 4, 4, 0x41);
+	kt_overwrite_tag(scene->victim, 0x41);
 	if (kt_keeps(test, KT_REUSES)) {
 		meet_damage(scene);
 		return;
@@ -382,7 +382,7 @@ static void a_rebuild_takes_no_data_for_a_free_block(struct kunit *test)
 	inside = scene->victim + 64;
 	kt_forge_tag(inside, (tag_size(kt_tag(scene->victim)) - 64) | TAG_FREE);
 	kt_copy(&data, inside, sizeof(data));
-	kt_scribble(scene->victim - TAG_BYTES, TAG_BYTES, 0x41);
+	kt_overwrite_tag(scene->victim, 0x41);
 	drop_lists_and_repair(scene->arena);
 
 	kt_copy(&after, inside, sizeof(after));

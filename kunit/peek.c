@@ -46,6 +46,14 @@ u32 kt_tag(void *p)
 	return tag_read(pagemap_frame(p)->chunk, p);
 }
 
+/* With one key in a thousand, any given word decodes to a size that could be a block's. */
+void kt_overwrite_tag(void *p, u8 byte)
+{
+	kt_scribble(p - TAG_BYTES, TAG_BYTES, byte);
+	if (tag_size(kt_tag(p)) <= CHUNK_MAX)
+		kt_flip(p - TAG_BYTES);
+}
+
 void kt_forge_tag(void *p, u32 tag)
 {
 	guard(rcu)();

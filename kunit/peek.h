@@ -11,6 +11,7 @@ bool kt_all(const void *p, size_t size, u8 byte);
 
 /* What a stray store does. Flipping always changes the byte, and a second flip undoes it. */
 void kt_scribble(void *p, size_t size, u8 byte);
+void kt_overwrite_tag(void *p, u8 byte);
 void kt_flip(void *p);
 void kt_copy(void *to, const void *from, size_t size);
 
