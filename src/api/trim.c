@@ -53,7 +53,7 @@ void kalloc_reclaim(struct kalloc_arena *arena, enum kalloc_reach reach)
 	kalloc_empty_quarantine(arena, _RET_IP_, &intact);
 	kalloc_caches_drain(&arena->caches, reach);
 	kalloc_settle(arena);
-	kalloc_loans_recall(&arena->pool);
+	kalloc_loans_recall(&arena->pool, true);
 	kalloc_tidy(&arena->pool, &KALLOC_CALL(_RET_IP_));
 }
 
@@ -266,6 +266,7 @@ size_t kalloc_arena_trim(struct kalloc_arena *arena)
 	size_t released;
 
 	mutex_lock(&arena->pool.mutex);
+	kalloc_loans_recall(&arena->pool, true);
 	kalloc_caches_redraw(&arena->caches, ALL_CPUS);
 	kalloc_reclaim(arena, ALL_CPUS);
 	released = kalloc_shrink_to(arena, kalloc_stock_floor(arena));

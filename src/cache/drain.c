@@ -254,7 +254,8 @@ void kalloc_caches_redraw(struct kalloc_caches *caches, enum kalloc_reach reach)
 		return;
 	kalloc_caches_pause(caches);
 	if (drain(caches, reach)) {
-		kalloc_loans_recall(caches->pool);
+		/* No caller is short of memory, and the next NMI may need the spare heap. */
+		kalloc_loans_recall(caches->pool, false);
 		make_regions_clean(caches->pool);
 	}
 	WRITE_ONCE(caches->redrawn, jiffies);

@@ -156,12 +156,12 @@ void kalloc_spare_stock(struct kalloc_pool *pool, size_t size)
 	}
 }
 
-/* Bring every free frame back to its main heap. */
-void kalloc_loans_recall(struct kalloc_pool *pool)
+/* Bring every free frame back to its main heap, but those of the spare only @with_spare. */
+void kalloc_loans_recall(struct kalloc_pool *pool, bool with_spare)
 {
 	unsigned int i;
 
-	for (i = pool->nr_nodes; i < pool->nr_heaps; i++)
+	for (i = pool->nr_nodes + !with_spare; i < pool->nr_heaps; i++)
 		while (lists_last(&pool->heaps[i]->lists.nonempty) >= index_list(FRAME_BYTES) &&
 		       move_frames(&(struct loan){ pool->heaps[i] }, &KALLOC_CALL(_RET_IP_)))
 			cond_resched();

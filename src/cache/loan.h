@@ -26,7 +26,7 @@ bool kalloc_spare_is_low(struct kalloc_pool *pool, size_t size);
 void kalloc_spare_stock(struct kalloc_pool *pool, size_t size);
 
 /* This needs the pool's mutex. */
-void kalloc_loans_recall(struct kalloc_pool *pool);
+void kalloc_loans_recall(struct kalloc_pool *pool, bool with_spare);
 
 static inline struct kalloc_heap *spare_heap(const struct kalloc_pool *pool)
 {
