@@ -41,7 +41,8 @@ static int walk_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 		}
 		heap->cursor = block_end(block);
 		heap_spend(heap, CALL_EFFORT / WALK_STEP);
-		if (!heap_has_effort(heap))
+		/* Past the last block there is no boundary that would stay where it is. */
+		if (!heap_has_effort(heap) && heap->cursor < chunk->end)
 			kalloc_walk_pause(heap);
 	}
 	*p = heap->cursor;
