@@ -8,7 +8,14 @@
 # shellcheck source=tests/guest/lib/tenant.sh
 . /data/tenant.sh
 
-tenant fragment
+# The kernel can still free or compact a block afterwards, and then that is pinned too.
+for _ in 1 2 3 4 5; do
+	tenant fragment
+	tenant create 0 $((256 * M))
+	tenant take 100 $((64 * K))
+	[ "$result" -gt 0 ] || break
+	tenant destroy
+done
 tenant create 0 $((256 * M))
 counts "the machine has no room for a contiguous block" -eq 0 take 1 $((64 * K))
 
