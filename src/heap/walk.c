@@ -41,11 +41,11 @@ static int walk_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 		}
 		heap->cursor = block_end(block);
 		heap_spend(heap, CALL_EFFORT / WALK_STEP);
-		/* Past the last block there is no boundary that would stay where it is. */
-		if (!heap_has_effort(heap) && heap->cursor < chunk->end)
+		if (!heap_has_effort(heap))
 			kalloc_walk_pause(heap);
 	}
-	*p = heap->cursor;
+	/* Once the lock is gone, the last block may grow over where the walk has ended. */
+	*p = heap->cursor < chunk->end ? heap->cursor : to;
 	heap->cursor = NULL;
 	kalloc_heap_unlock(heap);
 	return err;
