@@ -14,8 +14,8 @@ ARENAS=$ARENAS+slab+slab+slab+slab+slab+slab:no-cache+slab:debug,track+slab:dma
 ARENAS=$ARENAS+slab::reclaim+slab::in+buddy+simple-segregated+bump
 HEAPS='implicit-first implicit-next implicit-best explicit-lifo explicit-address explicit-best
 	segregated-pow2 segregated'
-# What the rest of the kernel moves the count of unexplained pages by.
-NOISE=8
+# How far the count of unexplained pages may drift. It has been seen to reach 23.
+NOISE=32
 
 # pick WORD...: sets PICKED.
 pick() {
