@@ -14,7 +14,7 @@
 /* An arena whose demand has come within this part of its limit has nothing to spare. */
 #define TIGHT_SHARE	8
 
-/* It is nearly empty below this part of its demand. */
+/* An arena is nearly empty when less than this part of its highest demand is in use. */
 #define EMPTY_SHARE	16
 
 /* The caches have earned the whole budget after so many reviews without a rise in demand. */
@@ -23,7 +23,7 @@
 /* A cache whose limit has not changed makes so many trips to the heaps before the next review. */
 #define RESTING_TRIPS	4
 
-/* Even then they may hold a few blocks. */
+/* Even the caches of a full arena may hold a few blocks. */
 #define BUDGET_MIN	SZ_4K
 
 static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t in_use)
