@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# In a guest: runs the named tests from /data, each with no module loaded.
+# In a guest: runs the named tests from /data, each with no module loaded. A test is bound
+# to CPU 0 until it says otherwise, since what a call does depends on its CPU's cache.
 
 . /tap.sh
 
@@ -10,7 +11,7 @@ loaded() {
 
 for test; do
 	dmesg -c >/dev/null
-	run_tests "${test%.sh}" sh "/data/$test" 2>&1
+	run_tests "${test%.sh}" taskset 1 sh "/data/$test" 2>&1
 	# Newest first, so clients go before what they use.
 	for module in $(loaded); do
 		rmmod "$module" || echo "not ok - ${test%.sh}: cannot unload $module"

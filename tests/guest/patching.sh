@@ -6,8 +6,8 @@
 . /tap.sh
 
 wakers=''
-for _ in 1 2 3; do
-	while :; do usleep 1; done &
+for cpu in 1 2 3; do
+	taskset $((1 << cpu)) sh -c 'while :; do usleep 1; done' &
 	wakers="$wakers $!"
 done
 

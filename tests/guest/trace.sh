@@ -27,10 +27,9 @@ load
 echo mono >$TRACING/trace_clock
 echo 0 >$TRACING/options/hash-ptr
 create a $((4 * M)) 0
-# With a block in the cache for each size, realloc moves.
-puppet alloc 0 1 60
-puppet alloc 1 1 2048
-puppet free 0 2
+# The block that is used again lies between live ones, so it has to move if it grows.
+puppet alloc 100 200 60
+puppet free 200 1
 echo 1 >$TRACING/events/kalloc/enable
 shows "nothing is traced until it is asked for" ''
 

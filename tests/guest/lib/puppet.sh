@@ -54,8 +54,8 @@ holds() {
 
 # Sets $log to kalloc's log lines since the last call, less offsets and pointers.
 read_log() {
-	# Reading the stats waits for the worker that prints the lines.
-	read -r _ <$ARENAS/default/stats
+	# Reading the stats waits for the worker that prints the lines, and so does unloading.
+	[ ! -e $ARENAS ] || read -r _ <$ARENAS/default/stats
 	log=$(dmesg -c | sed -nE 's/\+0x[0-9a-f]+\/0x[0-9a-f]+//g; s/ at (0[0-9a-f]{15}|\(_+ptrval_+\))/ at P/
 		/taint/d; s/^[^]]*\] kalloc: //p')
 }
@@ -77,10 +77,11 @@ put() {
 
 # await_rounds N: until the puppet's threads have done so many more.
 await_rounds() {
-	local rounds=0
+	local rounds goal
 
-	echo 0 >$PUPPET/rounds
-	while [ "$rounds" -lt "$1" ]; do
+	read -r rounds <$PUPPET/rounds
+	goal=$((rounds + $1))
+	while [ "$rounds" -lt $goal ]; do
 		read -r rounds <$PUPPET/rounds
 	done
 }
