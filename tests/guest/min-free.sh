@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# guest: --cpus 2 --file tests/guest/lib/puppet.sh
+# guest: --file tests/guest/lib/puppet.sh
 # The min_free file.
 
 # shellcheck source=lib/puppet.sh

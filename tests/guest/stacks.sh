@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# guest: --cpus 2 --file tests/guest/lib/puppet.sh
+# guest: --file tests/guest/lib/puppet.sh
 # Tracking a running arena by call stack, through its files track and owners.
 
 # shellcheck source=lib/puppet.sh
