@@ -36,6 +36,12 @@ class Options:
     bits: int = 0  # in their pointers; 0: whichever works
 
 
+def new_guest(options: Options) -> Guest:
+    """Calibrating the APIC's timer is half of a counted boot, and only a lab allocator needs it."""
+    return Guest(memory=options.limit + 1024 * MIB,
+                 append="" if options.sources else "nolapic_timer")
+
+
 def timeline(reply: Reply) -> list[dict[str, int]]:
     return [{name: int(value) for name, value in record.items()} for record in reply.records[:-1]]
 
@@ -133,7 +139,7 @@ def replay(paths: list[Path], options: Options, lab: Lab) -> tuple[list[Outcome]
     """The outcomes, and a message for each file that was refused."""
     policies = POLICIES_IN_ALL if options.policies == "all" else options.policies.count(",") + 1
     budget_ms = max(FIT_BUDGET_MS // policies // len(paths), FIT_LEAST_BUDGET_MS)
-    guest = Guest(memory=options.limit + 1024 * MIB)
+    guest = new_guest(options)
     jobs = []
     for path in paths:
         jobs.append(TraceJob(guest, path, options, budget_ms * (options.fit == "auto")))

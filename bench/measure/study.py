@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .guest import MIB, Failure, Guest, Reply
 from .lab import Lab
-from .replay import Options, replay, timeline
+from .replay import Options, new_guest, replay, timeline
 from .score import Outcome
 
 PAGE = 4096
@@ -62,10 +62,6 @@ class Study:
     kmalloc_bytes: int  # at its peak, by size rounding alone
     left_out: dict[str, float]  # policies, and the instructions an operation that they passed
     advice: Advice
-
-
-def new_guest(options: Options) -> Guest:
-    return Guest(memory=options.limit + 1024 * MIB)
 
 
 def try_reserve(path: Path, options: Options, policy: str, reserve: int,

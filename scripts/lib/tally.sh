@@ -8,6 +8,7 @@ cd "$ROOT" || exit
 make_scratch
 RESULTS=$SCRATCH/results
 touch "$RESULTS"
+stages=0
 # Each stage names its own kernel and runs all of its tests.
 unset KERNEL FILTER
 
@@ -22,6 +23,8 @@ count() {
 stage() {
 	local start=$SECONDS log=$SCRATCH/stage.$BASHPID
 
+	# The other lane may have taken it.
+	mkdir "$SCRATCH/taken.$((++stages))" 2>/dev/null || return 0
 	echo "== $1"
 	run_tests "$@" | tee "$log" | sed -u "$([[ -n ${V:-} ]] || echo '/^ok /d')"
 	cat "$log" >>"$RESULTS"
@@ -30,21 +33,15 @@ stage() {
 
 # kunit_results KERNEL: a TAP line for each case that kunit.py ran.
 kunit_results() {
-	scripts/kunit --kernel "$1" '*' --json="$SCRATCH/kunit.json" >"$SCRATCH/kunit.out" || {
-		grep -v '\[PASSED\]' "$SCRATCH/kunit.out" >&2
-		kunit_cases
-		return 1
-	}
-	kunit_cases
-}
+	local out=$SCRATCH/kunit-$1 status=0
 
-kunit_cases() {
-	[[ -e $SCRATCH/kunit.json ]] || return 0
-	jq -r 'recurse(.sub_groups[]) | .name as $group | .test_cases[] |
+	scripts/kunit --kernel "$1" '*' --json="$out.json" >"$out" || status=$?
+	((status == 0)) || grep -v '\[PASSED\]' "$out" >&2
+	[[ ! -e $out.json ]] || jq -r 'recurse(.sub_groups[]) | .name as $group | .test_cases[] |
 		"\(if .status == "PASS" or .status == "SKIP" then "ok" else "not ok" end)" +
 		" - \($group).\(.name)\(if .status == "SKIP" then " # SKIP" else "" end)"' \
-		"$SCRATCH/kunit.json"
-	rm "$SCRATCH/kunit.json"
+		"$out.json"
+	return $status
 }
 
 kunit_stage() {
@@ -52,13 +49,21 @@ kunit_stage() {
 	stage "KUnit on $1" kunit_results "$1"
 }
 
-# side_by_side FUNCTION FUNCTION: most stages keep only one core busy.
-side_by_side() {
+# guest_stage KERNEL [NAME...]: those of tests/guest, or all of them.
+guest_stage() {
+	local names=("${@:2}")
+
+	names=("${names[@]/%/.sh}")
+	stage "guest tests on $1" scripts/guest-tests "$1" "${names[@]/#/tests/guest/}"
+}
+
+# in_two_lanes FUNCTION: runs its stages two at a time, as most keep only one core busy.
+in_two_lanes() {
 	local first
 
 	"$1" &
 	first=$!
-	"$2"
+	"$1"
 	wait "$first"
 }
 

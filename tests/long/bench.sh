@@ -37,7 +37,7 @@ equal 'ageing sets kalloc beside kmalloc' 'ageing usual, at a spike: kalloc kmal
 	"$(bench SUITE=ageing FILTER=usual | head -n 1)"
 
 # The first release wrote this file. The comparison may well find a regression.
-bench SUITE=baseline,fit FILTER='^(1x24|kernel-modules)$' BASELINE=tests/bench/first-format.json \
+bench SUITE=baseline,fit FILTER='^(1x24|kernel-modules)$' BASELINE=tests/long/first-format.json \
 	>/dev/null
 equal 'a run that the first release saved is still compared' '1x24 kernel-modules kernel-modules' \
 	"$(awk '/ [-+][0-9.]+%/ && !/mean/ { print $1 }' "$SCRATCH/out" | xargs)"
