@@ -8,7 +8,6 @@
  *   PUT(HDRP(bp), ...)     make_block(), mark_free(), mark_used()
  *   heap_listp, NEXT_BLKP  first_block(), next_block()
  *   a list's links         first_on_list(), next_on_list(), push_on_list(), take_off_list()
- *   extend_heap()          kalloc_extend_heap()
  *
  * A kalloc_block is a copy of the header as it was when the block was fetched. "Tag"
  * is kalloc's word for a header. A heap is made of chunks of up to 4 MiB, each with a
@@ -30,12 +29,29 @@
 /* The book's CHUNKSIZE. */
 #define BREAK_STEP	SZ_4K
 
-void kalloc_extend_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *to,
-			u32 request);
-
 static inline bool has_flag(const struct kalloc_heap *heap, unsigned int flag)
 {
 	return heap->pool->flags & flag;
+}
+
+/*
+ * The heap is about to use @chunk up to @to, for a block of @request bytes. The break moves
+ * by just what is missing. The book's starts a step ahead, and moves by a step or the request.
+ */
+static inline void extend_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *to,
+			       u32 request)
+{
+	void *brk = chunk->brk;
+
+	if (to <= brk)
+		return;
+	if (has_flag(heap, KALLOC_EAGER_BREAK)) {
+		if (brk == chunk->base)
+			brk = chunk->first + BREAK_STEP;
+		if (to > brk)
+			brk += max_t(u32, request, BREAK_STEP);
+	}
+	heap_move_break(heap, chunk, min(max(brk, to), chunk_limit(chunk)));
 }
 
 /* Headers. */

@@ -98,7 +98,7 @@ static struct kalloc_grant buddy_alloc(struct kalloc_heap *heap, u32 usable, u32
 		put_free(heap, block.chunk, block.p + half, half);
 		heap->splits++;
 	}
-	kalloc_extend_heap(heap, block.chunk, block.p - HEADER + size, size);
+	extend_heap(heap, block.chunk, block.p - HEADER + size, size);
 	heap->free_bytes -= size;
 	block.chunk->live++;
 

@@ -54,7 +54,7 @@ static struct kalloc_chunk *choose_chunk(struct kalloc_heap *heap, u32 size, u32
  */
 static void move_break(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p, u32 size)
 {
-	kalloc_extend_heap(heap, chunk, p + size, size);
+	extend_heap(heap, chunk, p + size, size);
 	heap->free_bytes -= p + size - chunk->end;
 	if (p + size < chunk_limit(chunk))
 		make_block(chunk, p + size, 0);
@@ -129,23 +129,16 @@ static u32 bump_roundup(const struct kalloc_pool *pool, u32 size)
 
 static struct kalloc_grant bump_alloc(struct kalloc_heap *heap, u32 size, u32 align)
 {
-	struct kalloc_block block = kalloc_bump_cut(heap, size + heap->pool->overhead, align);
-
-	if (!block.p)
-		return NO_GRANT;
-	block.chunk->live++;
-	return grant(heap, block.p, size);
+	return bump_grant(heap, kalloc_bump_cut(heap, size + heap->pool->overhead, align), size);
 }
 
 static u32 bump_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p)
 {
-	u32 usable = kalloc_bump_usable(heap->pool, chunk, p);
+	u32 usable = bump_take_back(heap, chunk, p);
 
-	if (!usable)
-		return 0;
-	mark_dead(block_at(chunk, p));
-	chunk->live--;
-	return taken_back(heap, usable);
+	if (usable)
+		mark_dead(block_at(chunk, p));
+	return usable;
 }
 
 /* The newest block can grow by moving the break. */

@@ -31,4 +31,25 @@ void kalloc_bump_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chu
 u32 kalloc_bump_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p);
 u32 kalloc_bump_largest_free(struct kalloc_heap *heap);
 
+/* Count @block, unless it is NO_BLOCK, as a caller's. */
+static inline struct kalloc_grant bump_grant(struct kalloc_heap *heap, struct kalloc_block block,
+					     u32 usable)
+{
+	if (!block.p)
+		return NO_GRANT;
+	block.chunk->live++;
+	return grant(heap, block.p, usable);
+}
+
+/* Count the block at a caller's pointer as freed. Returns its usable size, or 0 if it is none. */
+static inline u32 bump_take_back(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p)
+{
+	u32 usable = kalloc_bump_usable(heap->pool, chunk, p);
+
+	if (!usable)
+		return 0;
+	chunk->live--;
+	return taken_back(heap, usable);
+}
+
 #endif /* _KALLOC_BUMP_H */

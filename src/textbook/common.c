@@ -22,24 +22,6 @@ const struct kalloc_policy *kalloc_textbook_policy(unsigned int i)
 	return i < ARRAY_SIZE(policies) ? &policies[i] : NULL;
 }
 
-/*
- * The heap is about to use @chunk up to @to, for a block of @request bytes. The break moves
- * by just what is missing. The book's starts a step ahead, and moves by a step or the request.
- */
-void kalloc_extend_heap(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *to,
-			u32 request)
-{
-	void *brk = chunk->brk;
-
-	if (to > brk && has_flag(heap, KALLOC_EAGER_BREAK)) {
-		if (brk == chunk->base)
-			brk = chunk->first + BREAK_STEP;
-		if (to > brk)
-			brk += max_t(u32, request, BREAK_STEP);
-	}
-	heap_move_break(heap, chunk, min(max(brk, to), chunk_limit(chunk)));
-}
-
 /* Take all of a chunk's free blocks off their lists, and out of free_bytes. */
 void kalloc_unlist_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 			 u32 (*list_of)(const struct kalloc_pool *, struct kalloc_block))

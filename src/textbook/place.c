@@ -30,13 +30,12 @@ static bool is_small(const struct kalloc_tagged *tagged, u32 size)
 	return size < tagged->mean_size - tagged->mean_size / 4;
 }
 
-/* Whether a request of @size should look for another free block than this one. */
-bool kalloc_is_kept_for_small(struct kalloc_heap *heap, struct kalloc_block block, u32 size)
+/* Whether a request of @size should look for another free block than the nursery. */
+bool kalloc_avoids_nursery(struct kalloc_heap *heap, u32 size)
 {
 	const struct kalloc_tagged *tagged = tagged_of(heap);
 
-	return block.p == tagged->nursery && !is_small(tagged, size) &&
-	       tagged->since_small < NURSERY_PATIENCE;
+	return !is_small(tagged, size) && tagged->since_small < NURSERY_PATIENCE;
 }
 
 /* How far from the front of @block a small request goes. */
@@ -82,7 +81,7 @@ void *kalloc_place(struct kalloc_heap *heap, struct kalloc_block block, u32 *siz
 	tagged->mean_size += *size / 8 - tagged->mean_size / 8;
 	tagged->last_size = *size;
 
-	kalloc_extend_heap(heap, block.chunk, at + *size, *size);
+	extend_heap(heap, block.chunk, at + *size, *size);
 	if (has_flag(heap, KALLOC_NO_SPLIT))
 		*size = round_down(end_below_break(block) - at, heap->pool->align);
 	at = kalloc_heap_carve(heap, &block, at, size);

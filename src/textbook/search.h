@@ -36,8 +36,8 @@ extern const struct kalloc_fit kalloc_implicit_first, kalloc_implicit_next, kall
 	kalloc_segregated_pow2, kalloc_segregated;
 
 /* Whether @block, of any kind, serves the search from below the break. */
-static inline bool serves(struct kalloc_heap *heap, struct kalloc_search *search,
-			  struct kalloc_block block)
+static __always_inline bool serves(struct kalloc_heap *heap, struct kalloc_search *search,
+				   struct kalloc_block block)
 {
 	void *end;
 
@@ -53,8 +53,8 @@ static inline bool serves(struct kalloc_heap *heap, struct kalloc_search *search
 }
 
 /* Choose the first block that serves. */
-static inline bool first_fit(struct kalloc_heap *heap, struct kalloc_search *search,
-			     struct kalloc_block block)
+static __always_inline bool first_fit(struct kalloc_heap *heap, struct kalloc_search *search,
+				      struct kalloc_block block)
 {
 	if (!serves(heap, search, block))
 		return false;
@@ -63,8 +63,8 @@ static inline bool first_fit(struct kalloc_heap *heap, struct kalloc_search *sea
 }
 
 /* Choose the smallest block that serves. Only an exact fit ends the search early. */
-static inline bool best_fit(struct kalloc_heap *heap, struct kalloc_search *search,
-			    struct kalloc_block block)
+static __always_inline bool best_fit(struct kalloc_heap *heap, struct kalloc_search *search,
+				     struct kalloc_block block)
 {
 	size_t size = end_below_break(block) - block.p;
 

@@ -29,7 +29,8 @@ static u32 fine_list(u32 size)
 }
 
 /* Offer the first few blocks of @list to best_fit(). */
-static void sample_list(struct kalloc_heap *heap, struct kalloc_search *search, u32 list)
+static __always_inline void sample_list(struct kalloc_heap *heap, struct kalloc_search *search,
+					u32 list)
 {
 	struct kalloc_block block;
 	unsigned int n = 0;
@@ -45,10 +46,13 @@ static void sample_list(struct kalloc_heap *heap, struct kalloc_search *search, 
  */
 static void find_fine(struct kalloc_heap *heap, struct kalloc_search *search)
 {
-	u32 own = fine_list(search->size), above = next_nonempty_list(heap, own);
+	u32 own = fine_list(search->size), above;
 
 	sample_list(heap, search, own);
-	if (!search->found.p && above < NR_LISTS)
+	if (search->found.p)
+		return;
+	above = next_nonempty_list(heap, own);
+	if (above < NR_LISTS)
 		sample_list(heap, search, above);
 	/* For a large alignment, or when memory is short, the default policy's search goes on. */
 	if (!search->found.p && !search->beyond.p &&

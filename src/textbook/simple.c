@@ -77,21 +77,16 @@ static struct kalloc_grant simple_alloc(struct kalloc_heap *heap, u32 size, u32 
 	block = take_listed(heap, order_base_2(size), align);
 	if (!block.p)
 		block = take_fresh(heap, size + heap->pool->overhead, align);
-	if (!block.p)
-		return NO_GRANT;
-	block.chunk->live++;
-	return grant(heap, block.p, size);
+	return bump_grant(heap, block, size);
 }
 
 static u32 simple_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p)
 {
-	u32 usable = kalloc_bump_usable(heap->pool, chunk, p);
+	u32 usable = bump_take_back(heap, chunk, p);
 
-	if (!usable)
-		return 0;
-	put_free(heap, block_at(chunk, p));
-	chunk->live--;
-	return taken_back(heap, usable);
+	if (usable)
+		put_free(heap, block_at(chunk, p));
+	return usable;
 }
 
 static void simple_remove_chunk(struct kalloc_heap *heap, struct kalloc_chunk *chunk)

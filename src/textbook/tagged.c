@@ -9,7 +9,7 @@
 #define SLIDE_SHARE	8
 
 /* The used block at @p has been cut to @size. Returns its usable size. */
-static u32 finish(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p, u32 size)
+static inline u32 finish(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p, u32 size)
 {
 	if (has_flag(heap, KALLOC_FOOTERS))
 		footer_write(heap, chunk, p + size, size);
@@ -30,7 +30,7 @@ void kalloc_coalesce_all(struct kalloc_heap *heap)
 }
 
 /* A free block below the break, or else one that reaches past it, or else NO_BLOCK. */
-static struct kalloc_block find_fit(struct kalloc_heap *heap, u32 size, u32 align)
+static __always_inline struct kalloc_block find_fit(struct kalloc_heap *heap, u32 size, u32 align)
 {
 	struct kalloc_search search = { size, align };
 
@@ -60,7 +60,7 @@ struct kalloc_grant kalloc_tagged_alloc(struct kalloc_heap *heap, u32 usable, u3
 	}
 	if (!block.p)
 		return NO_GRANT;
-	if (kalloc_is_kept_for_small(heap, block, size)) {
+	if (block.p == tagged_of(heap)->nursery && kalloc_avoids_nursery(heap, size)) {
 		other = find_fit(heap, block_size(block) + heap->pool->align, align);
 		block = other.p ? other : block;
 	}
@@ -140,7 +140,7 @@ static struct kalloc_grant resize(struct kalloc_heap *heap, struct kalloc_block 
 	covered = block_end(block) - room.p;
 	if (room.p != block.p)
 		size = max(size, covered);
-	kalloc_extend_heap(heap, room.chunk, room.p + size, size - min(size, covered));
+	extend_heap(heap, room.chunk, room.p + size, size - min(size, covered));
 	size = kalloc_heap_narrow(heap, room, size_to_keep(heap, room, size, size > covered));
 	heap_count_used(heap, (long)size - block_size(block), 0);
 	return (struct kalloc_grant){ room.p, finish(heap, room.chunk, room.p, size) };

@@ -51,7 +51,7 @@ struct kalloc_grant kalloc_tagged_resize(struct kalloc_heap *heap, struct kalloc
 void kalloc_coalesce_all(struct kalloc_heap *heap);
 
 /* place.c */
-bool kalloc_is_kept_for_small(struct kalloc_heap *heap, struct kalloc_block block, u32 size);
+bool kalloc_avoids_nursery(struct kalloc_heap *heap, u32 size);
 void *kalloc_place(struct kalloc_heap *heap, struct kalloc_block block, u32 *size, u32 align);
 
 /* upkeep.c: the usable size of the live block at a caller's pointer, or 0 if there is none. */
