@@ -65,6 +65,12 @@
 /* An arena grows by this part of itself, so that the number of chunks stays logarithmic. */
 #define GROWTH_SHARE		4
 
+/*
+ * After a spike, a page goes back for each so many allocations. Fewer would hold less
+ * memory, and make callers pay more for the pages that the next spike takes again.
+ */
+#define EBB_ALLOCS		64
+
 /* A block that realloc grows in place gets this part extra, so its next steps take no lock. */
 #define REALLOC_SHARE		16
 

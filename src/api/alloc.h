@@ -140,7 +140,8 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned l
 	preempt_disable();
 	cache = raw_cpu_ptr(arena->caches.cpu);
 	if (cache_enter(cache)) {
-		while (got < n && likely(cache_pop(cache, class, align, plain, &blocks[got])))
+		while (got < n && !cache_ends_lap(cache) &&
+		       likely(cache_pop(cache, class, align, plain, &blocks[got])))
 			got++;
 		cache_leave(cache);
 	}

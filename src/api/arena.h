@@ -10,6 +10,7 @@
 #include "../debug/debugfs.h"
 #include "../debug/guard.h"
 #include "../pages/supply.h"
+#include "ebb.h"
 #include "mapping.h"
 #include "meminfo.h"
 #include "shelf.h"
@@ -35,6 +36,7 @@
  * @mappings: its blocks that are contiguous only virtually
  * @shelf: its freed blocks of whole pages, if it is virtual
  * @meminfo: what the kernel has been told could go back
+ * @ebb: how much of it has been in use
  * @waiters: the callers that wait for room
  * @put_off: the last free that found its heap's lock busy
  * @taken_up: the next of those frees to be carried out
@@ -69,6 +71,7 @@ struct kalloc_arena {
 	struct kalloc_mappings mappings;
 	struct kalloc_shelf shelf;
 	struct kalloc_meminfo meminfo;
+	struct kalloc_ebb ebb;
 	struct kalloc_waiters waiters;
 
 	void *put_off, *taken_up;

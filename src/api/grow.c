@@ -168,6 +168,7 @@ int kalloc_grow_by(struct kalloc_arena *arena, size_t want, size_t need, gfp_t g
 
 	if (need > room)
 		return -ENOSPC;
+	kalloc_ebb_note_growth(arena);
 	size = add_chunk(arena, &order, false);
 	if (size > 0)
 		add_more_like(arena, size, min_t(size_t, order.want, MIN_STEP), &order);

@@ -208,7 +208,7 @@ size_t kalloc_shrink_to(struct kalloc_arena *arena, size_t keep)
 	size_t before = arena->pool.chunks.held;
 
 	if (before > keep)
-		glean_arena(arena, before - keep, true, false);
+		glean_arena(arena, round_down(before - keep, PAGE_SIZE), true, false);
 	kalloc_meminfo_update(arena);
 	return before - arena->pool.chunks.held;
 }

@@ -104,6 +104,8 @@ void kalloc_plan_ahead(struct kalloc_request *req, void *p)
 		if (p && arena->caches.cpu && arena_headroom(arena) &&
 		    kalloc_cache_is_cramped(&arena->caches))
 			kalloc_grow(arena, PAGE_SIZE, req->gfp | __GFP_NORETRY, NUMA_NO_NODE);
+		if (arena->caches.cpu && cache_has_lapped(&arena->caches))
+			kalloc_ebb_note_lap(arena);
 	} else {
 		if (p)
 			keep_stocked(req);
@@ -167,6 +169,8 @@ static void work(struct work_struct *work)
 		kalloc_caches_redraw(&arena->caches, UNISOLATED_CPUS);
 	if (test_and_clear_bit(JOB_DRAIN, &pool->jobs))
 		kalloc_reclaim(arena, ALL_CPUS);
+	if (test_and_clear_bit(JOB_EBB, &pool->jobs))
+		kalloc_ebb(arena);
 	mutex_unlock(&pool->mutex);
 	announce_room(arena);
 }

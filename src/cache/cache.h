@@ -19,6 +19,9 @@
 /* No frame's cache_node is this, so such a cache takes no block. */
 #define CACHE_CLOSED	U8_MAX
 
+/* One of so many allocations leaves the fast path, so that the arena learns that it is busy. */
+#define CACHE_LAP	16384
+
 /**
  * struct kalloc_bin - the ready blocks of one class
  * @chain: the blocks
@@ -40,6 +43,7 @@ struct kalloc_bin {
  * @rest: how many more trips to the heaps it makes before it looks at the budget again
  * @evictions: how often a bin has had to make room since it was empty, up to U8_MAX
  * @turned_away: frees that it could not take since the arena last made room for them
+ * @laps: the last bits of how many laps it has told of
  * @room: @limit less what its bins hold; negative while it has too much
  * @allocs: blocks handed out
  * @limit: its part of the budget
@@ -53,6 +57,7 @@ struct kalloc_cache {
 	u8 hand;
 	u8 rest, evictions;
 	u16 turned_away;
+	u8 laps;
 	long room;
 	u64 allocs;
 	long limit;
@@ -127,6 +132,22 @@ static __always_inline void cache_leave(struct kalloc_cache *cache)
 static __always_inline bool cache_is_closed(const struct kalloc_cache *cache)
 {
 	return data_race(cache->node) == CACHE_CLOSED; /* see above */
+}
+
+static __always_inline bool cache_ends_lap(const struct kalloc_cache *cache)
+{
+	return unlikely(!(cache->allocs % CACHE_LAP));
+}
+
+/* Whether this CPU's cache has begun a new lap. It says so once, or twice if the task moves. */
+static inline bool cache_has_lapped(struct kalloc_caches *caches)
+{
+	u8 laps = this_cpu_read(caches->cpu->allocs) / CACHE_LAP;
+
+	if (likely(laps == this_cpu_read(caches->cpu->laps)))
+		return false;
+	this_cpu_write(caches->cpu->laps, laps);
+	return true;
 }
 
 static __always_inline struct kalloc_bin *cache_bin(struct kalloc_cache *cache, unsigned long class)

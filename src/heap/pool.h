@@ -116,6 +116,7 @@ enum kalloc_job {
 	JOB_DRAIN,	/* empty the caches */
 	JOB_REDRAW,	/* empty them, and choose the clean regions anew */
 	JOB_STOCK,	/* grow until min_free is met */
+	JOB_EBB,	/* give back the pages of a spike that has passed */
 };
 
 /**

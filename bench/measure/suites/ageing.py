@@ -5,13 +5,13 @@ from ..guest import MIB, Reply
 from ..results import Result, Row, versus
 from .plan import Plan, Suite
 
-EPOCHS = 32
-STEADY_BLOCKS = {"usual": 20000, "tenfold": 200000}
+LIVES = {"usual": (20000, 320), "tenfold": (200000, 64)}  # steady blocks, and epochs
 LEVEL = 1.02  # a figure that has levelled off grows by no more than this in the last quarter
 
 
 def held_per_live(reply: Reply, moment: str, quarter: int = 4) -> float:
-    epochs = reply.checked().records[(quarter - 1) * EPOCHS // 4:quarter * EPOCHS // 4]
+    life = reply.checked().records
+    epochs = life[(quarter - 1) * len(life) // 4:quarter * len(life) // 4]
     held, live = (sum(int(epoch[f"{moment}_{what}"]) for epoch in epochs)
                   for what in ["held", "live"])
     return held / live
@@ -34,9 +34,9 @@ def ageing_rows(name: str, kalloc: Reply, trimmed: Reply, kmalloc: Reply) -> lis
 def ageing(plan: Plan) -> Suite:
     guest = plan.quick_guest(memory=2048 * MIB)
     asked = {name: [guest.ask("age", f"age {name}: {peer}", peer=peer, trim=trim, reserve="4M",
-                              limit="1536M", blocks=blocks, size=4096, rounds=EPOCHS)
+                              limit="1536M", blocks=blocks, size=4096, rounds=epochs)
                     for peer, trim in [("kalloc", 0), ("kalloc", 1), ("kmalloc", 0)]]
-             for name, blocks in STEADY_BLOCKS.items() if plan.wanted.search(name)}
+             for name, (blocks, epochs) in LIVES.items() if plan.wanted.search(name)}
     yield None
     yield Result("Bytes held for each live byte in the last quarter of a long life; the score is "
                  "kmalloc/kalloc.\nGrowth is that figure over the third quarter's", "score",
