@@ -180,6 +180,8 @@ void kt_need_cpus(struct kunit *test, unsigned int n)
 
 void kt_await_worker(struct kalloc_arena *arena)
 {
-	irq_work_sync(&arena->pool.kick);
-	flush_work(&arena->work);
+	/* One job can ask for another. */
+	do {
+		irq_work_sync(&arena->pool.kick);
+	} while (flush_work(&arena->work) || irq_work_is_busy(&arena->pool.kick));
 }

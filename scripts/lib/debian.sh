@@ -10,11 +10,17 @@ as_root() {
 	fi
 }
 
+# apt-get fails, and does not wait, if another is updating them.
+update_lists() (
+	lock 6 apt-lists
+	say "updating apt's package lists"
+	as_root apt-get -qq update >&2
+)
+
 # with_fresh_lists COMMAND...: runs it, and again after an update if apt's lists were stale.
 with_fresh_lists() {
 	"$@" 2>/dev/null && return
-	say "updating apt's package lists"
-	as_root apt-get -qq update >&2
+	update_lists
 	"$@"
 }
 
@@ -32,7 +38,7 @@ apt_sources() {
 
 # The one of them that has whole releases. apt knows of none until it has lists.
 apt_mirror() {
-	[[ -n $(apt_sources) ]] || as_root apt-get -qq update >&2
+	[[ -n $(apt_sources) ]] || update_lists
 	apt_sources | awk '$3 !~ /-/ && !found++ { print $2 }'
 }
 
