@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory that is free is not refused, whatever the arena has been through. */
 #include <linux/cpumask.h>
+#include <linux/math64.h>
 #include <linux/mm.h>
 #include <linux/prandom.h>
 
@@ -22,7 +23,7 @@ KUNIT_DEFINE_ACTION_WRAPPER(kvfree_action, kvfree, void *);
 
 static struct pile new_pile(struct kunit *test, struct kalloc_arena *arena, size_t least)
 {
-	struct pile pile = { test, arena, .room = kt_stat(arena, limit_bytes) / least };
+	struct pile pile = { test, arena, .room = div_u64(kt_stat(arena, limit_bytes), least) };
 
 	pile.block = kvmalloc_array(pile.room, sizeof(*pile.block), GFP_KERNEL);
 	KUNIT_ASSERT_NOT_NULL(test, pile.block);
@@ -96,7 +97,7 @@ static void caches_cannot_cut_up_an_emptied_arena(struct kunit *test)
 {
 	const struct history *past = test->param_value;
 	struct kalloc_arena *arena = kt_arena(test, .reserve = past->reserve, .limit = past->limit);
-	size_t bytes = kt_stat(arena, limit_bytes) / 100 * past->percent, held, large;
+	size_t bytes = div_u64(kt_stat(arena, limit_bytes), 100) * past->percent, held, large;
 	struct pile pile = new_pile(test, arena, past->least);
 	unsigned int turns = 2 * past->cpus, turn, round;
 	void *chain, *more;
