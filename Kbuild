@@ -10,7 +10,7 @@ endif
 # The layers, from the top. Each includes only those after it.
 api := alloc arena device events extent failure free grow mapping meminfo names \
        pending realloc stats trim virtual worker
-api += ebb evict savings shelf stock wait
+api += ebb evict savings stock wait
 debug := debugfs debugfs-map debugfs-tables guard owners size stacks
 textbook := buddy bump common explicit implicit place segregated simple tagged upkeep
 cache := bin budget cache depot drain loan
@@ -41,6 +41,9 @@ CFLAGS_entry.o += -I$(top_folder)/src/debug
 ccflags-y += '-Dpr_fmt(fmt)="kalloc: " fmt'
 # Tracers are among kalloc's callers, and an entry hook costs an instruction in every call.
 ccflags-remove-y += $(CC_FLAGS_FTRACE)
+
+# GCC would clear small structures with "rep stos", which takes longer than a whole call.
+ccflags-y += $(call cc-option,-mmemset-strategy=unrolled_loop:128:noalign$(comma)libcall:-1:noalign)
 
 # A composite kalloc.ko cannot have a part named kalloc.o. Kbuild tells a part's module by
 # the rule's stem, so without the pattern the built-in parameters would be entry.policy and so on.

@@ -52,6 +52,43 @@ static void a_warm_cache_spares_the_lock(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, allocs), 8 * 16 * BURST);
 }
 
+static void reuse_large(struct kunit *test, unsigned int flags, size_t size)
+{
+	struct kalloc_config config = { .reserve = SZ_4M, .flags = flags };
+	struct kalloc_arena *arena = kt_scratch_arena(test, &config);
+	unsigned int round;
+	u64 locks;
+	void *p;
+
+	for (round = 0; round < 100; round++)
+		kalloc_free(kalloc(arena, size, GFP_KERNEL));
+	locks = kt_stat(arena, lock_acquisitions);
+	p = kt_alloc(test, arena, size);
+	KUNIT_EXPECT_EQ(test, kalloc_usable_size(p), kalloc_size_roundup(arena, size));
+	kalloc_free(p);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, lock_acquisitions), locks);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), kalloc_size_roundup(arena, size));
+	kt_expect_sound(test, arena);
+
+	kt_log_clear();
+	kalloc_free(p);
+	kt_expect_line(test, "second free");
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, frees), round + 1);
+	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, SZ_4M - PAGE_SIZE, GFP_KERNEL));
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 0);
+}
+
+static void a_large_size_that_recurs_takes_no_lock(struct kunit *test)
+{
+	static const size_t sizes[] = { SZ_8K + 1, SZ_16K, 20000, SZ_64K };
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(sizes); i++) {
+		reuse_large(test, 0, sizes[i]);
+		reuse_large(test, KALLOC_VIRTUAL, sizes[i]);
+	}
+}
+
 static void no_cache_holds_nothing_and_costs_nothing(struct kunit *test)
 {
 	struct kalloc_arena *with = kt_arena(test, .reserve = SZ_1M);
@@ -211,6 +248,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(realloc_grows_over_cached_neighbours),
 	KUNIT_CASE(a_nodes_freed_blocks_stay_on_that_node),
 	KUNIT_CASE(a_warm_cache_spares_the_lock),
+	KUNIT_CASE(a_large_size_that_recurs_takes_no_lock),
 	KUNIT_CASE(no_cache_holds_nothing_and_costs_nothing),
 	KUNIT_CASE(trim_empties_every_cache),
 	KUNIT_CASE(reset_forgets_every_cache),

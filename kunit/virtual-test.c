@@ -132,25 +132,6 @@ static void freed_mappings_serve_any_other_size(struct kunit *test)
 	kt_expect_sound(test, arena);
 }
 
-static void a_freed_block_of_pages_serves_its_size_and_then_any(struct kunit *test)
-{
-	struct kalloc_config config = { .reserve = 256 * PAGE_SIZE, .flags = KALLOC_VIRTUAL };
-	struct kalloc_arena *arena = kt_scratch_arena(test, &config);
-	void *p = kt_alloc(test, arena, 8 * PAGE_SIZE);
-	u64 locks = kt_stat(arena, lock_acquisitions);
-
-	kalloc_free(p);
-	KUNIT_EXPECT_PTR_EQ(test, kalloc(arena, 8 * PAGE_SIZE - 1, GFP_ATOMIC), p);
-	kalloc_free(p);
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, lock_acquisitions), locks);
-	kalloc_free(p);
-	kt_expect_line(test, "second free");
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, frees), 2);
-	KUNIT_EXPECT_EQ(test, kt_stat(arena, cached_bytes), 8 * PAGE_SIZE);
-	kt_expect_sound(test, arena);
-	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, 256 * PAGE_SIZE, GFP_KERNEL));
-}
-
 static void realloc_keeps_the_pages_and_seldom_maps(struct kunit *test)
 {
 	struct kalloc_arena *arena = virtual_arena(test, SZ_32M);
@@ -384,7 +365,6 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_failure_names_its_cause_and_takes_nothing),
 	KUNIT_CASE(an_interrupt_can_free_a_mapping_and_take_it_again),
 	KUNIT_CASE(freed_mappings_serve_any_other_size),
-	KUNIT_CASE(a_freed_block_of_pages_serves_its_size_and_then_any),
 	KUNIT_CASE(realloc_keeps_the_pages_and_seldom_maps),
 	KUNIT_CASE(a_failed_realloc_leaves_the_block),
 	KUNIT_CASE(callers_bugs_are_refused),

@@ -52,6 +52,24 @@
 /* An arena with no room to spare still caches this part of what is in use, to stay fast. */
 #define CACHE_SHARE_FULL	128
 
+/* An arena whose demand has come within this part of its limit has no room to spare. */
+#define TIGHT_SHARE		8
+
+/*
+ * The caches earn their whole budget over so many reviews without a rise in demand. A cache
+ * whose limit has not changed makes a few trips to the heaps before it asks for the next.
+ */
+#define CALM_REVIEWS		1024
+#define RESTING_TRIPS		4
+
+/*
+ * An arena that has served a block of LARGE_SHARE of its limit starts afresh when its use falls
+ * to EMPTY_SHARE of its highest: it empties its caches, and serves FRESH_CALLS without them.
+ */
+#define LARGE_SHARE		16
+#define EMPTY_SHARE		16
+#define FRESH_CALLS		512
+
 /*
  * After so many frees that the caches had to turn away, the arena makes room for
  * them. That disturbs every CPU, so it should be worth it.

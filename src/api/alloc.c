@@ -23,7 +23,7 @@ void *kalloc(struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	void *p;
 
-	if (is_plain(arena, size, gfp) && likely(allocate_cached(arena, size, 1, gfp, true, &p)))
+	if (likely(allocate_cached(arena, size, 1, gfp, true, &p)))
 		return p;
 	return allocate_other(arena, size, gfp, _RET_IP_);
 }
@@ -41,16 +41,20 @@ EXPORT_SYMBOL_GPL(kalloc_aligned);
 
 size_t kalloc_bulk(struct kalloc_arena *arena, size_t size, gfp_t gfp, size_t n, void **blocks)
 {
-	unsigned long class;
 	size_t done = 0, end;
+	unsigned long bin;
+	u32 usable;
 
 	might_grow(gfp);
 	while (done < n) {
-		if (tries_cache(arena, size, 1, gfp, &class) && !trace_kalloc_alloc_enabled()) {
-			end = done + take_cached(arena, class, 1, false, n - done, blocks + done);
-			for (; done < end && (wants_zeroes(gfp) || SLOT_GAP); done++)
-				prepare((struct kalloc_grant){ blocks[done], class_size(class) },
-					size, 0, wants_zeroes(gfp));
+		if (tries_cache(arena, size, 1, gfp, false, &bin, &usable) &&
+		    !trace_kalloc_alloc_enabled()) {
+			end = done + take_cached(arena, get_cpu(), bin, usable, 1, false, n - done,
+						 blocks + done);
+			put_cpu();
+			for (; done < end && (wants_zeroes(arena, gfp) || SLOT_GAP); done++)
+				prepare((struct kalloc_grant){ blocks[done], usable }, size, 0,
+					wants_zeroes(arena, gfp));
 			done = end;
 			if (done == n)
 				break;
@@ -145,9 +149,8 @@ static __always_inline struct kalloc_grant take_new(struct kalloc_request *req)
 	struct kalloc_grant grant = { .size = req->size };
 	struct kalloc_heap *near;
 
-	if (arena->caches.cpu && req->size <= CLASS_MAX) {
-		grant.p = kalloc_cache_alloc(&arena->caches, class_of(req->size), req->align,
-					     &req->call);
+	if (arena->caches.cpu) {
+		grant.p = kalloc_cache_alloc(&arena->caches, req->size, req->align, &req->call);
 		if (likely(grant.p))
 			return grant;
 	}

@@ -84,13 +84,9 @@ static __always_inline struct kalloc_request make_request(struct kalloc_arena *a
 	return req;
 }
 
-/*
- * Under init_on_free, kmalloc's new blocks are all zero. kalloc writes links and tags into
- * freed memory, so it has to zero them again.
- */
-static __always_inline bool wants_zeroes(gfp_t gfp)
+static __always_inline bool wants_zeroes(const struct kalloc_arena *arena, gfp_t gfp)
 {
-	return want_init_on_alloc(gfp) || want_init_on_free();
+	return (gfp | arena->added_gfp) & __GFP_ZERO;
 }
 
 /*
@@ -112,67 +108,84 @@ static __always_inline void *prepare(struct kalloc_grant block, size_t size, siz
 static __always_inline void *hand_over(struct kalloc_arena *arena, struct kalloc_grant block,
 				       size_t size, size_t kept, gfp_t gfp, unsigned long caller)
 {
-	prepare(block, size, kept, wants_zeroes(gfp));
+	prepare(block, size, kept, wants_zeroes(arena, gfp));
 	if (unlikely(arena->guard))
 		kalloc_guard_stamp(arena->guard, block.p, block.size, size, caller);
 	return block.p;
 }
 
-/* Whether a request looks in the cache first, and if so for which class. */
-static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t size, size_t align,
-					gfp_t gfp, unsigned long *class)
-{
-	if (unlikely(size - 1 >= READ_ONCE(arena->cached_max) || gfp & GFP_REFUSED))
-		return false;
-	if (align > 1)
-		size = slab_pad(size, align);
-	*class = class_of(((size - 1) | (arena->pool.align - 1)) + 1);
-	return true;
-}
-
-/* Up to @n blocks that this CPU's cache has ready. Returns how many. */
-static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned long class,
-					  size_t align, bool plain, size_t n, void **blocks)
-{
-	struct kalloc_cache *cache;
-	size_t got = 0;
-
-	preempt_disable();
-	cache = raw_cpu_ptr(arena->caches.cpu);
-	if (cache_enter(cache)) {
-		while (got < n && !cache_ends_lap(cache) &&
-		       likely(cache_pop(cache, class, align, plain, &blocks[got])))
-			got++;
-		cache_leave(cache);
-	}
-	preempt_enable();
-	return got;
-}
-
-/* Zeroing, and an alignment of the arena's own, take steps that most calls can skip. */
+/* An alignment, and a size above the classes, take steps that most calls can skip. */
 static __always_inline bool is_plain(const struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	/* Either value of a plain_max that is changing will do. */
-	return likely(size - 1 < data_race(arena->plain_max) &&
-		      !(gfp & (GFP_REFUSED | __GFP_ZERO)));
+	return likely(size - 1 < data_race(arena->plain_max) && !(gfp & GFP_REFUSED));
 }
 
 /*
- * Every allocation starts here. An @align of 1 stands for the arena's own, and @plain
- * says that is_plain() holds.
+ * Whether a request looks in the cache first, and if so in which bin and for what usable
+ * size. @plain says that is_plain() holds.
+ */
+static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t size, size_t align,
+					gfp_t gfp, bool plain, unsigned long *bin, u32 *usable)
+{
+	if (!plain) {
+		if (unlikely(size - 1 >= READ_ONCE(arena->cached_max) || gfp & GFP_REFUSED))
+			return false;
+		if (align > 1)
+			size = slab_pad(size, align);
+		size = ((size - 1) | (arena->pool.align - 1)) + 1;
+	}
+	if (plain || likely(size <= CLASS_MAX)) {
+		*bin = class_of(size);
+		*usable = class_size(*bin);
+	} else {
+		*usable = takes_whole_pages(arena, size) ? PAGE_ALIGN(size) : size;
+		*bin = large_bin(*usable);
+	}
+	return true;
+}
+
+/* Up to @n blocks that the cache of @cpu, which is this one, has ready. Returns how many. */
+static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned int cpu,
+					  unsigned long bin, u32 usable, size_t align, bool plain,
+					  size_t n, void **blocks)
+{
+	struct kalloc_cache *cache = per_cpu_ptr(arena->caches.cpu, cpu);
+	size_t got = 0;
+
+	if (!cache_enter(cache))
+		return 0;
+	if (plain || likely(cache_bin(cache, bin)->size == usable))
+		while (got < n && !cache_ends_lap(cache) &&
+		       likely(cache_pop(cache, bin, align, plain, &blocks[got])))
+			got++;
+	cache_leave(cache);
+	return got;
+}
+
+/*
+ * Every allocation starts here. An @align of 1 stands for the arena's own. With @plain,
+ * only a request that is_plain() is served.
  */
 static __always_inline bool allocate_cached(struct kalloc_arena *arena, size_t size, size_t align,
 					    gfp_t gfp, bool plain, void **p)
 {
-	unsigned long class = plain ? class_of(size) : 0;
+	unsigned long bin;
+	unsigned int cpu;
+	u32 usable;
+	bool got;
 
 	might_grow(gfp);
-	if ((!plain && !tries_cache(arena, size, align, gfp, &class)) ||
-	    trace_kalloc_alloc_enabled() ||
-	    unlikely(!take_cached(arena, class, align, plain, 1, p)))
+	/* Asking can take a call, and at this point there is little to save around one. */
+	cpu = get_cpu();
+	got = (!plain || is_plain(arena, size, gfp)) &&
+	      tries_cache(arena, size, align, gfp, plain, &bin, &usable) &&
+	      !trace_kalloc_alloc_enabled() &&
+	      take_cached(arena, cpu, bin, usable, align, plain, 1, p);
+	put_cpu();
+	if (unlikely(!got))
 		return false;
-	*p = prepare((struct kalloc_grant){ *p, class_size(class) }, size, 0,
-		     !plain && wants_zeroes(gfp));
+	*p = prepare((struct kalloc_grant){ *p, usable }, size, 0, wants_zeroes(arena, gfp));
 	return true;
 }
 

@@ -13,13 +13,13 @@
 #include "ebb.h"
 #include "mapping.h"
 #include "meminfo.h"
-#include "shelf.h"
 #include "waiters.h"
 
 /**
  * struct kalloc_arena - one arena
- * @plain_max: @cached_max, or 0 if all blocks are zeroed or have more than 8 bytes of alignment
+ * @plain_max: requests up to this size need only a class of their own; 0 if the arena aligns more
  * @cached_max: requests up to this size look in the cache first; 0 if none does
+ * @added_gfp: __GFP_ZERO if every block is to be zeroed
  * @guard: what KALLOC_DEBUG and KALLOC_TRACK need; NULL without them
  * @guard_bytes: what that adds to each block
  * @used_rcu: kalloc_free_rcu() has been called on a block
@@ -34,7 +34,6 @@
  * @pool: the chunks and their heaps
  * @supply: where the chunks come from
  * @mappings: its blocks that are contiguous only virtually
- * @shelf: its freed blocks of whole pages, if it is virtual
  * @meminfo: what the kernel has been told could go back
  * @ebb: how much of it has been in use
  * @waiters: the callers that wait for room
@@ -57,6 +56,7 @@
  */
 struct kalloc_arena {
 	size_t plain_max, cached_max;
+	gfp_t added_gfp;
 	struct kalloc_guard *guard;
 	u32 guard_bytes;
 	bool used_rcu, dying;
@@ -69,7 +69,6 @@ struct kalloc_arena {
 	struct kalloc_pool pool;
 	struct kalloc_supply supply;
 	struct kalloc_mappings mappings;
-	struct kalloc_shelf shelf;
 	struct kalloc_meminfo meminfo;
 	struct kalloc_ebb ebb;
 	struct kalloc_waiters waiters;
@@ -124,12 +123,12 @@ static __always_inline bool takes_whole_pages(const struct kalloc_arena *arena, 
 	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && size >= 4 * PAGE_SIZE;
 }
 
-/* The freed blocks that a virtual arena keeps for the next request of their size. */
+/* The freed mappings that a virtual arena keeps for the next request of their size. */
 static inline size_t virtual_cached_bytes(const struct kalloc_arena *arena)
 {
 	if (!(arena->pool.flags & KALLOC_VIRTUAL))
 		return 0;
-	return mappings_freed_bytes(&arena->mappings) + kalloc_shelf_bytes(&arena->shelf, NULL);
+	return mappings_freed_bytes(&arena->mappings);
 }
 
 /* No request above this can ever be served. */

@@ -63,7 +63,7 @@ void kalloc_put_in_heap(struct kalloc_chunk *chunk, void *p, struct kalloc_call 
 }
 
 static __always_inline void put_bare(struct kalloc_arena *arena, const struct kalloc_live *live,
-				     bool shelves, struct kalloc_call *call)
+				     struct kalloc_call *call)
 {
 	void *p = live->entry.p;
 
@@ -72,17 +72,15 @@ static __always_inline void put_bare(struct kalloc_arena *arena, const struct ka
 		memset(p, 0, live->usable);
 	}
 	sanitizer_free(p, live->usable);
-	if (shelves && kalloc_shelve(arena, live, call))
-		return;
-	if (!arena->caches.cpu || !is_class(live->state) ||
-	    !kalloc_cache_free(&arena->caches, live->frame, live->state, live->entry, call))
+	if (!arena->caches.cpu || (!is_class(live->state) && live->usable <= CLASS_MAX) ||
+	    !kalloc_cache_free(&arena->caches, live->frame, live->usable, live->entry, call))
 		kalloc_put_in_heap(live->chunk, p, call);
 }
 
 /* Free a live block that no caller has had, so that no guard or tracking knows of it. */
 void kalloc_put_bare(const struct kalloc_live *live, struct kalloc_call *call)
 {
-	put_bare(arena_of(live->chunk->pool), live, false, call);
+	put_bare(arena_of(live->chunk->pool), live, call);
 }
 
 /* Free a block that is live and, if the arena has a guard, verified. */
@@ -99,7 +97,7 @@ void kalloc_put(const struct kalloc_live *live, struct kalloc_call *call)
 		announce_room(arena);
 		return;
 	}
-	put_bare(arena, live, takes_whole_pages(arena, live->usable), call);
+	put_bare(arena, live, call);
 }
 
 noinline void kalloc_free_slowly(const void *p, unsigned long caller)
@@ -149,20 +147,22 @@ static const char *diagnose(struct kalloc_frame *frame, struct kalloc_chunk *chu
 {
 	unsigned long run_class = READ_ONCE(frame->class);
 	struct kalloc_block block;
-	u8 *state;
+	struct kalloc_entry entry = { p };
+	u8 state;
 
-	if (!state_of(frame, run_class, p, &state) || p < chunk->first)
+	if (!locate_state(frame, run_class, &entry) || p < chunk->first)
 		return "interior pointer";
 	if (run_class)
 		return "second free";
 	if (p >= READ_ONCE(chunk->end))
 		return "pointer past the last block";
 	block = block_at(chunk, p);
+	state = READ_ONCE(*entry_state(entry));
 	if (!block.tag)
 		return "second free";
 	if (block_fits_chunk(block) && next_tag_fits(block) &&
 	    (block.tag & (TAG_FREE | TAG_DEAD | TAG_PENDING) ||
-	     (is_slab(chunk->pool) && (*state == STATE_CACHED || *state & STATE_PENDING))))
+	     (is_slab(chunk->pool) && (state == STATE_CACHED || state & STATE_PENDING))))
 		return "second free";
 
 	/* The textbook's policies refuse a block until the tag after it has been healed. */

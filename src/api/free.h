@@ -42,25 +42,50 @@ static __always_inline struct kalloc_frame *frame_of_live(const void *p)
 	return frame;
 }
 
+static __always_inline void find_frame(const void *p, struct kalloc_live *live)
+{
+	live->frame = pagemap_frame(p);
+	live->chunk = READ_ONCE(live->frame->chunk);
+	live->entry = (struct kalloc_entry){ (void *)p };
+	live->state = STATE_NONE;
+	live->usable = 0;
+}
+
+/* The rest of the description, under the default policy. */
+static __always_inline void find_state(struct kalloc_live *live)
+{
+	live->state = find_live(live->frame, live->chunk, READ_ONCE(live->frame->class),
+				&live->entry);
+	if (likely(live->state))
+		live->usable = usable_in_state(live->chunk, live->entry.p, live->state);
+}
+
 /* Whether a caller's pointer is a live block of any arena. */
 static __always_inline bool look_up(const void *p, struct kalloc_live *live)
 {
 	struct kalloc_pool *pool;
 
 	preempt_disable();
-	live->frame = pagemap_frame(p);
-	live->chunk = READ_ONCE(live->frame->chunk);
-	live->entry.p = (void *)p;
-	live->usable = 0;
+	find_frame(p, live);
 	pool = likely(live->chunk) ? READ_ONCE(live->chunk->pool) : NULL;
 	if (likely(pool && is_slab(pool))) {
-		live->state = find_live(live->frame, live->chunk, p, &live->entry.state);
-		if (likely(live->state))
-			live->usable = usable_in_state(live->chunk, p, live->state);
+		find_state(live);
 	} else if (pool) {
 		live->state = STATE_SIZED;
 		live->usable = pool->ops->usable(pool, live->chunk, (void *)p);
 	}
+	preempt_enable();
+	return likely(live->usable);
+}
+
+/* The same for a block of @arena, which has the default policy. */
+static __always_inline bool look_up_in(const struct kalloc_arena *arena, const void *p,
+				       struct kalloc_live *live)
+{
+	preempt_disable();
+	find_frame(p, live);
+	if (likely(live->chunk && READ_ONCE(live->chunk->pool) == &arena->pool))
+		find_state(live);
 	preempt_enable();
 	return likely(live->usable);
 }
@@ -70,25 +95,36 @@ static inline bool is_whole_pages(const struct kalloc_live *block)
 	return PAGE_ALIGNED(block->entry.p) && PAGE_ALIGNED(block->usable);
 }
 
-/* Whether more is to be done to a freed block than to cache it. */
-static __always_inline bool frees_are_watched(void)
-{
-	return want_init_on_free() || trace_kalloc_free_enabled();
-}
-
-/* Put a live block of a class in the cache of @cpu, which is this one, if that has room. */
-static __always_inline bool put_cached(unsigned int cpu, struct kalloc_frame *frame,
-				       struct kalloc_chunk *chunk, unsigned long class,
+/* Put a live block of a class in this CPU's cache, which has been entered and takes it. */
+static __always_inline bool put_cached(struct kalloc_cache *cache, unsigned long class,
 				       struct kalloc_entry entry)
 {
-	struct kalloc_cache *cache = per_cpu_ptr(chunk->cache, cpu);
-	bool done;
+	if (!cache_push(cache, class, entry))
+		return false;
+	sanitizer_free(entry.p, class_size(class));
+	return true;
+}
 
+/* Check @p, and cache it if it is a live block of a class. @cpu is this one. */
+static __always_inline bool release_cached(unsigned int cpu, const void *p)
+{
+	struct kalloc_frame *frame = pagemap_frame(p);
+	struct kalloc_chunk *chunk = READ_ONCE(frame->chunk);
+	struct kalloc_entry entry = { (void *)p };
+	unsigned long run_class, state;
+	struct kalloc_cache *cache;
+	bool done = false;
+
+	if (unlikely(!chunk || !chunk->cache))
+		return false;
+	cache = per_cpu_ptr(chunk->cache, cpu);
 	if (!cache_enter(cache))
 		return false;
-	done = cache_push(cache, frame, class, entry);
-	if (likely(done))
-		sanitizer_free(entry.p, class_size(class));
+	if (cache_takes(cache, frame)) {
+		run_class = READ_ONCE(frame->class);
+		state = find_live(frame, chunk, run_class, &entry);
+		done = likely(run_class ? state : is_class(state)) && put_cached(cache, state, entry);
+	}
 	cache_leave(cache);
 	return done;
 }
@@ -96,26 +132,13 @@ static __always_inline bool put_cached(unsigned int cpu, struct kalloc_frame *fr
 /* Every free starts here. */
 static __always_inline void release(const void *p, unsigned long caller)
 {
-	struct kalloc_entry entry = { (void *)p };
-	struct kalloc_frame *frame;
-	struct kalloc_chunk *chunk;
-	unsigned long state;
-	unsigned int cpu;
+	/* Asking for the CPU can take a call, and at this point there is little to save around one. */
+	unsigned int cpu = get_cpu();
+	bool done = !trace_kalloc_free_enabled() && release_cached(cpu, p);
 
-	preempt_disable();
-	/* Asking can take a call, and at this point there is little to save around one. */
-	cpu = raw_smp_processor_id();
-	frame = pagemap_frame(p);
-	chunk = READ_ONCE(frame->chunk);
-	if (likely(chunk && chunk->cache) && !frees_are_watched()) {
-		state = find_live(frame, chunk, p, &entry.state);
-		if (likely(is_class(state) && put_cached(cpu, frame, chunk, state, entry))) {
-			preempt_enable();
-			return;
-		}
-	}
-	preempt_enable();
-	kalloc_free_slowly(p, caller_ip(caller));
+	put_cpu();
+	if (unlikely(!done))
+		kalloc_free_slowly(p, caller_ip(caller));
 }
 
 #endif /* _KALLOC_FREE_H */

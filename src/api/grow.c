@@ -84,7 +84,7 @@ static long add_chunk(struct kalloc_arena *arena, const struct kalloc_order *ord
 	chunk = kalloc_chunk_create(&span, gfp);
 	err = PTR_ERR_OR_ZERO(chunk);
 	if (!err) {
-		chunk->cache = arena->caches.cpu;
+		chunk->cache = want_init_on_free() ? NULL : arena->caches.cpu;
 		chunk->node = pool_node(&arena->pool, span.node);
 		chunk->is_dma = arena->supply.source == &kalloc_dma_source;
 		chunk->reserve = order->reserve;

@@ -209,7 +209,6 @@ static void unpark_down_to(struct kalloc_arena *arena, size_t allowed, unsigned 
 
 void kalloc_unpark_all(struct kalloc_arena *arena)
 {
-	kalloc_shelf_clear(&arena->shelf);
 	if (mappings_freed_bytes(&arena->mappings))
 		unpark_down_to(arena, 0, 0);
 }
@@ -286,7 +285,6 @@ void kalloc_mappings_forget(struct kalloc_arena *arena)
 		if (mapping->p)
 			dissolve(mapping, false);
 	memset(mappings->parked, 0, sizeof(mappings->parked));
-	arena->shelf = (struct kalloc_shelf){};
 	init_llist_head(&mappings->evicted);
 	atomic_set(&mappings->hurry, 0);
 	atomic_long_set(&mappings->freed_bytes, 0);

@@ -91,7 +91,7 @@ void kalloc_mappings_forget(struct kalloc_arena *arena);
 void kalloc_mappings_survey(struct kalloc_arena *arena, kalloc_owner_visit_t visit, void *arg);
 bool kalloc_unpark_excess(struct kalloc_arena *arena, size_t allowed);
 
-/* This clears the shelf too. It needs the pool's mutex. */
+/* This needs the pool's mutex. */
 void kalloc_unpark_all(struct kalloc_arena *arena);
 
 /* Any context. */

@@ -21,27 +21,41 @@ static __always_inline bool keeps_its_tail(const struct kalloc_arena *arena, u32
 	       (arena->caches.cpu && tail < SHORT_TAIL);
 }
 
-/* The block @old moves to @block. Its first @kept bytes go with it. */
-static __always_inline void *move(struct kalloc_arena *arena, const struct kalloc_live *old,
-				  struct kalloc_grant block, size_t size, size_t kept, gfp_t gfp,
-				  struct kalloc_call *call)
+/* The first @kept bytes of the block at @p move to @block. */
+static __always_inline void copy(struct kalloc_grant block, const void *p, size_t kept)
 {
-	bool cached = false;
-
-	sanitizer_open(old->entry.p, kept);
+	sanitizer_open(p, kept);
 	sanitizer_open(block.p, kept);
-	memcpy(block.p, old->entry.p, kept);
-	hand_over(arena, block, size, kept, gfp, call->caller);
-	trace_kalloc_realloc(arena->pool.name, call->caller, old->entry.p, block.p, size);
-	if (arena->caches.cpu && is_class(old->state) && !want_init_on_free()) {
-		preempt_disable();
-		cached = put_cached(raw_smp_processor_id(), old->frame, old->chunk, old->state,
-				    old->entry);
-		preempt_enable();
+	memcpy(block.p, p, kept);
+}
+
+/* Whether this CPU's cache takes a block that has moved. */
+static __always_inline bool cache_old(const struct kalloc_live *old)
+{
+	struct kalloc_cache __percpu *caches = old->chunk->cache;
+	struct kalloc_cache *cache;
+	bool done = false;
+
+	if (unlikely(!caches || !is_class(old->state)))
+		return false;
+	cache = get_cpu_ptr(caches);
+	if (cache_enter(cache)) {
+		done = cache_takes(cache, old->frame) && put_cached(cache, old->state, old->entry);
+		cache_leave(cache);
 	}
-	if (!cached)
-		kalloc_put(old, call);
-	return block.p;
+	put_cpu_ptr(caches);
+	return done;
+}
+
+/* The block is looked up again, so that the fast path can keep its description in registers. */
+static noinline void put_old(const void *p, unsigned long caller)
+{
+	struct kalloc_live old;
+
+	if (look_up(p, &old))
+		kalloc_put(&old, &KALLOC_CALL(caller));
+	else
+		kalloc_refuse(p, caller);
 }
 
 /* What a block gives back is dealt with first: once it is resized, another CPU may have it. */
@@ -93,8 +107,13 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 	}
 	untrack_block(&arena->view, p);
 	track_block(&arena->view, other.p ?: p, caller);
-	if (other.p && !req.resized)
-		return move(arena, old, other, size, kept, gfp, &req.call);
+	if (other.p && !req.resized) {
+		copy(other, p, kept);
+		hand_over(arena, other, size, kept, gfp, caller);
+		trace_kalloc_realloc(arena->pool.name, caller, p, other.p, size);
+		kalloc_put(old, &req.call);
+		return other.p;
+	}
 
 	/* The old end of the block is no longer its end, and must not look like one. */
 	if (unlikely(arena->guard))
@@ -120,13 +139,46 @@ static noinline void *realloc_guarded(struct kalloc_arena *arena, struct kalloc_
 	return held ? change_size(arena, old, size, align, held, gfp, caller) : NULL;
 }
 
-/* Every realloc starts here. An @align of 1 stands for the arena's own. */
-static __always_inline void *reallocate(struct kalloc_arena *arena, const void *p, size_t size,
-					size_t align, gfp_t gfp, unsigned long caller)
+/*
+ * Serve a realloc of the live block @old if that takes no lock. For @plain, see
+ * allocate_cached(). A copy to a block that is ready costs less than growing in place.
+ */
+static __always_inline void *realloc_cached(struct kalloc_arena *arena,
+					    const struct kalloc_live *old, size_t size,
+					    size_t align, gfp_t gfp, bool plain,
+					    unsigned long caller)
 {
-	struct kalloc_grant block;
-	struct kalloc_live old;
+	struct kalloc_grant block = { old->entry.p, old->usable };
+	size_t kept = min_t(size_t, size, old->usable);
 	unsigned long class;
+	bool ready;
+
+	if (size <= old->usable) {
+		if (!keeps_its_tail(arena, old->usable, size) ||
+		    !IS_ALIGNED((unsigned long)block.p, align) ||
+		    unlikely(arena->pool.flags & KALLOC_COPY_REALLOC))
+			return NULL;
+	} else {
+		if (size > CLASS_MAX || !tries_cache(arena, size, align, gfp, plain, &class, &block.size))
+			return NULL;
+		ready = take_cached(arena, get_cpu(), class, block.size, align, plain, 1, &block.p);
+		put_cpu();
+		if (!ready)
+			return NULL;
+		copy(block, old->entry.p, kept);
+	}
+	prepare(block, size, kept, wants_zeroes(arena, gfp));
+	trace_kalloc_realloc(arena->pool.name, caller_ip(caller), old->entry.p, block.p, size);
+	if (size > old->usable && !cache_old(old))
+		put_old(old->entry.p, caller_ip(caller));
+	return block.p;
+}
+
+/* An @align of 1 stands for the arena's own. */
+static noinline void *reallocate(struct kalloc_arena *arena, const void *p, size_t size,
+				 size_t align, gfp_t gfp, unsigned long caller)
+{
+	struct kalloc_live old;
 
 	might_grow(gfp);
 	if (unlikely(ZERO_OR_NULL_PTR(p)))
@@ -143,26 +195,21 @@ static __always_inline void *reallocate(struct kalloc_arena *arena, const void *
 	}
 	if (unlikely(arena->guard))
 		return realloc_guarded(arena, &old, size, align, gfp, caller);
-
-	if (size <= old.usable) {
-		if (keeps_its_tail(arena, old.usable, size) &&
-		    IS_ALIGNED((unsigned long)p, align) &&
-		    likely(!(arena->pool.flags & KALLOC_COPY_REALLOC))) {
-			trace_kalloc_realloc(arena->pool.name, caller, p, p, size);
-			return prepare((struct kalloc_grant){ (void *)p, old.usable }, size, size,
-				       wants_zeroes(gfp));
-		}
-	} else if (tries_cache(arena, size, align, gfp, &class) &&
-		   take_cached(arena, class, align, false, 1, &block.p)) {
-		/* A copy to a block that is ready costs less than the lock that growing needs. */
-		block.size = class_size(class);
-		return move(arena, &old, block, size, old.usable, gfp, &KALLOC_CALL(caller));
-	}
-	return change_size(arena, &old, size, align, old.usable, gfp, caller);
+	return realloc_cached(arena, &old, size, align, gfp, false, caller) ?:
+	       change_size(arena, &old, size, align, old.usable, gfp, caller);
 }
 
 void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
 {
+	struct kalloc_live old;
+	void *resized;
+
+	might_grow(gfp);
+	if (is_plain(arena, size, gfp) && look_up_in(arena, p, &old)) {
+		resized = realloc_cached(arena, &old, size, 1, gfp, true, OWN_CALLER);
+		if (likely(resized))
+			return resized;
+	}
 	return reallocate(arena, p, size, 1, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_realloc);

@@ -66,7 +66,6 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	struct kalloc_cache_sums cached;
 	struct kalloc_heap *heap;
 	unsigned int i;
-	size_t shelved;
 	u64 span;
 
 	*stats = (struct kalloc_stats){
@@ -87,8 +86,6 @@ void kalloc_arena_stats(struct kalloc_arena *arena, struct kalloc_stats *stats)
 	stats->cached_bytes = take_away(&stats->used_bytes, cached.bytes);
 	take_away(&stats->live_blocks, cached.blocks);
 	stats->cached_bytes += take_away(&stats->used_bytes, virtual_cached_bytes(arena));
-	kalloc_shelf_bytes(&arena->shelf, &shelved);
-	take_away(&stats->live_blocks, shelved);
 	take_away(&stats->live_blocks, max(atomic_long_read(&arena->mappings.extra_blocks), 0L));
 	if (arena->guard) {
 		take_away(&stats->live_blocks, atomic_long_read(&arena->guard->blocks));

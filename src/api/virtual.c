@@ -122,7 +122,7 @@ static void *fit_to(struct kalloc_mapping *mapping, size_t size, size_t kept, gf
 {
 	struct kalloc_arena *arena = mapping->arena;
 
-	if (size > kept && wants_zeroes(gfp)) {
+	if (size > kept && wants_zeroes(arena, gfp)) {
 		sanitizer_open(mapping->p, size);
 		memset(mapping->p + kept, 0, size - kept);
 	}
@@ -218,10 +218,6 @@ static void *take_ready(struct kalloc_arena *arena, size_t size, size_t align, g
 	struct kalloc_request req;
 	struct kalloc_grant block;
 
-	block = takes_whole_pages(arena, bytes) ? kalloc_unshelve(arena, PAGE_ALIGN(bytes)) :
-						  NO_GRANT;
-	if (block.p)
-		return hand_over(arena, block, size, 0, gfp, caller);
 	mapping = is_debugged(arena) ? NULL : kalloc_unpark(arena, bytes);
 	if (mapping)
 		return hand_out(mapping, size, gfp, caller);

@@ -388,7 +388,7 @@ void *kalloc_wait(struct kalloc_arena *arena, size_t size, gfp_t gfp, long timeo
 {
 	void *p;
 
-	if (is_plain(arena, size, gfp) && likely(allocate_cached(arena, size, 1, gfp, true, &p)))
+	if (likely(allocate_cached(arena, size, 1, gfp, true, &p)))
 		return p;
 	return wait_other(arena, size, gfp, timeout, _RET_IP_);
 }

@@ -19,7 +19,7 @@ void kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
 	kalloc_report_bug(pool, "overwritten link in a free block", chain->first, call->caller);
 	kalloc_pool_post(pool, JOB_RECOVER);
 	call->effort -= EFFORT_BLOCK;
-	*chain = (struct kalloc_chain){};
+	chain_forget(chain);
 }
 
 static struct kalloc_heap *first_heap(const struct kalloc_chain *chain)
@@ -28,16 +28,16 @@ static struct kalloc_heap *first_heap(const struct kalloc_chain *chain)
 }
 
 /* Give up to @most blocks to @heap, which has the first. Returns whether it took them all. */
-static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, unsigned int class,
-			u32 most)
+static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, u32 most)
 {
-	struct kalloc_entry group[FLUSH_GROUP], *end = group + FLUSH_GROUP, *first = end;
+	struct kalloc_entry group[FLUSH_GROUP] __uninitialized;
+	struct kalloc_entry *end = group + FLUSH_GROUP, *first = end;
 	struct kalloc_chain rest = *chain;
 	struct kalloc_link link;
 	u32 left, i;
 
 	while (end - first < most && chain_peek(&rest, &link)) {
-		*--first = link_entry(rest.first, link);
+		*--first = chain_first(&rest);
 		chain_advance(&rest, link);
 	}
 	*chain = rest;
@@ -46,7 +46,7 @@ static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, un
 		return false;
 	}
 	heap_spend(heap, EFFORT_LOOK + (end - first) * EFFORT_SLOT);
-	left = kalloc_slab_put(heap, class, first, end - first);
+	left = kalloc_slab_put(heap, chain->size, first, end - first);
 	for (i = 0; i < left; i++)
 		chain_push(chain, first[i]);
 	heap_spend(heap, left * EFFORT_LINK);
@@ -63,8 +63,8 @@ static u32 affordable(const struct kalloc_chain *chain, const struct kalloc_call
 }
 
 /* Give blocks back to their heaps until only @keep are left, or the call's effort is spent. */
-void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, unsigned int class,
-			u32 keep, struct kalloc_call *call)
+void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, u32 keep,
+			struct kalloc_call *call)
 {
 	struct kalloc_heap *heap;
 	bool more;
@@ -75,7 +75,7 @@ void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, un
 		if (!kalloc_heap_lock(heap, call))
 			return;
 		do {
-			more = flush_group(heap, chain, class,
+			more = flush_group(heap, chain,
 					   min(chain->count - keep, affordable(chain, call)));
 		} while (more && chain->count > keep && call->effort > EFFORT_BLOCK + EFFORT_LOCK);
 		kalloc_heap_unlock(heap);
@@ -83,63 +83,64 @@ void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, un
 	} while (chain->count > keep && call->effort > 2 * EFFORT_BLOCK);
 }
 
-static void flush_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
+void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int number,
 		      u32 keep, struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
+	struct kalloc_chain *bin = cache_bin(cache, number);
 
-	cache->room += bin_bytes(bin);
-	kalloc_chain_flush(caches->pool, &bin->chain, class, keep, call);
-	cache->room -= bin_bytes(bin);
+	cache->room += chain_bytes(bin);
+	kalloc_chain_flush(caches->pool, bin, keep, call);
+	cache->room -= chain_bytes(bin);
 }
 
 /* Blocks that another CPU has allocated are of more use to that one, so it gets them all. */
-static void shrink_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
-		       struct kalloc_call *call)
+static void shrink_bin(struct kalloc_caches *caches, struct kalloc_cache *cache,
+		       unsigned int number, struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_heap *heap = first_heap(&bin->chain);
-	long bytes = bin_bytes(bin);
+	struct kalloc_chain *bin = cache_bin(cache, number);
+	struct kalloc_heap *heap = first_heap(bin);
+	long bytes = chain_bytes(bin);
 
-	bin->batch /= 2;
+	cache->batch[number] /= 2;
 	cache->evictions += cache->evictions < U8_MAX;
-	if (heap != cache->home && kalloc_depot_put(caches, heap, class, &bin->chain, call))
+	if (heap != cache->home && number < NR_CLASSES &&
+	    kalloc_depot_put(caches, heap, number, bin, call))
 		cache->room += bytes;
 	else
-		flush_bin(caches, cache, class, bin->chain.count / 2, call);
+		kalloc_bin_flush(caches, cache, number, bin->count / 2, call);
 }
 
-/* The next class down whose bin has a block, or 0 once the hand has gone all the way. */
+/* The next bin down that has a block, or 0 once the hand has gone all the way. */
 static unsigned int move_hand(struct kalloc_cache *cache, struct kalloc_call *call)
 {
-	struct kalloc_bin *from = cache_bin(cache, cache->hand ?: NR_CLASSES), *bin = from;
+	struct kalloc_chain *from = cache_bin(cache, cache->hand ?: NR_BINS), *bin = from;
 
-	while (--bin > cache->bins && !bin->chain.first)
+	while (--bin > cache->bins && !bin->first)
 		;
 	call->effort -= 1 + (from - bin) / 5;
 	cache->hand = bin - cache->bins;
 	return cache->hand;
 }
 
-/* Empty bins, the largest class first, while the call's effort lasts. */
+/* Empty bins, those of large blocks first, while the call's effort lasts. */
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			struct kalloc_call *call)
 {
 	cache->hand = 0;
 	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK && move_hand(cache, call))
-		flush_bin(caches, cache, cache->hand, 0, call);
+		kalloc_bin_flush(caches, cache, cache->hand, 0, call);
 }
 
-/* Try to make room for @need bytes of @class, from the budget or else at other bins' cost. */
+/* Try to make room for @need bytes in one bin, from the budget or else at other bins' cost. */
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			    unsigned int class, long need, struct kalloc_call *call)
+			    unsigned int number, long need, struct kalloc_call *call)
 {
 	call->effort -= cache->rest ? 0 : 2 * EFFORT_LOOK;
 	kalloc_adjust_limit(caches, cache, need);
 	if (cache->room >= need || (need > cache->limit / 2 && cache->room >= 0))
 		return;
-	if (bin_bytes(cache_bin(cache, class)) > cache->limit / 4)
-		shrink_bin(caches, cache, class, call);
+	if (chain_bytes(cache_bin(cache, number)) > cache->limit / 4)
+		shrink_bin(caches, cache, number, call);
 	while (cache->room < need && call->effort > CALL_EFFORT / 2 && !call->busy)
 		if (move_hand(cache, call) && call->effort > EFFORT_BLOCK)
 			shrink_bin(caches, cache, cache->hand, call);

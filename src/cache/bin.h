@@ -8,11 +8,13 @@
 /* Preemption is off. */
 void __cold kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
 			      struct kalloc_call *call);
-void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, unsigned int class,
-			u32 keep, struct kalloc_call *call);
+void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, u32 keep,
+			struct kalloc_call *call);
+void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int number,
+		      u32 keep, struct kalloc_call *call);
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			struct kalloc_call *call);
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			    unsigned int class, long need, struct kalloc_call *call);
+			    unsigned int number, long need, struct kalloc_call *call);
 
 #endif /* _KALLOC_BIN_H */

@@ -3,7 +3,8 @@
  * A cached block cannot merge, so it breaks up the free memory around it, and new blocks
  * go where they would not have gone. That does no harm in memory that callers will never
  * need. So the caches live on the distance between the arena's limit and its highest
- * demand, and get more of that the longer the demand has not risen.
+ * demand, and get more of that the longer the demand has not risen. An arena that has none
+ * of that distance caches almost nothing, and so fits as tightly as it would with no caches.
  *
  * Any CPU reads and writes these figures without a lock. They only steer.
  */
@@ -11,34 +12,37 @@
 #include "budget.h"
 #include "drain.h"
 
-/* An arena whose demand has come within this part of its limit has nothing to spare. */
-#define TIGHT_SHARE	8
+/* Whether callers have asked for a block that may not fit between scattered ones. */
+static bool serves_large(const struct kalloc_caches *caches, size_t limit)
+{
+	return READ_ONCE(caches->largest) >= limit / LARGE_SHARE;
+}
 
-/* An arena is nearly empty when less than this part of its highest demand is in use. */
-#define EMPTY_SHARE	16
+/* The part of the arena that cached blocks can lie in without standing in a caller's way. */
+static size_t room_to_spare(const struct kalloc_caches *caches, size_t limit, size_t in_use)
+{
+	size_t never_needed = limit - min(limit, READ_ONCE(caches->demand) + limit / TIGHT_SHARE);
+	size_t cacheable = limit - limit / CLEAN_SHARE;
 
-/* The caches have earned the whole budget after so many reviews without a rise in demand. */
-#define CALM_REVIEWS	1024
-
-/* A cache whose limit has not changed makes so many trips to the heaps before the next review. */
-#define RESTING_TRIPS	4
-
-/* Even the caches of a full arena may hold a few blocks. */
-#define BUDGET_MIN	SZ_4K
+	if (serves_large(caches, limit))
+		return never_needed;
+	/* Small blocks fit anywhere, so the caches may also have what is not needed just now. */
+	return clamp(cacheable - min(cacheable, in_use), never_needed, 4 * never_needed);
+}
 
 static size_t budget_for(const struct kalloc_caches *caches, size_t held, size_t in_use)
 {
 	size_t limit = min(READ_ONCE(caches->pool->chunks.limit), 4 * held);
 	size_t demand = READ_ONCE(caches->demand);
-	size_t slack = limit - min(limit, demand + limit / TIGHT_SHARE);
 	u32 calm = max_t(u32, READ_ONCE(caches->calm), CALM_REVIEWS / 32);
-	size_t earned = slack / CALM_REVIEWS * calm;
+	size_t earned = room_to_spare(caches, limit, in_use) / CALM_REVIEWS * calm;
 	/* Classes peak at different times, so keeping every peak takes more than the demand. */
 	size_t most = clamp(demand + demand / 2, held / CACHE_SHARE, held);
 
 	if (READ_ONCE(caches->serves_atomic))
 		most = min((held - min(held, demand)) / 2, held / CACHE_SHARE_ATOMIC);
-	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)BUDGET_MIN);
+	/* Even the caches of a full arena may hold a few blocks. */
+	return max3(min(earned, most), in_use / CACHE_SHARE_FULL, (size_t)FRAME_BYTES);
 }
 
 /* The bins are taken to hold @cached bytes. */
@@ -62,12 +66,12 @@ static bool is_nearly_empty(const struct kalloc_caches *caches, size_t in_use)
 static bool should_start_afresh(const struct kalloc_caches *caches, size_t in_use)
 {
 	const struct kalloc_chunks *chunks = &caches->pool->chunks;
-	size_t largest = READ_ONCE(caches->largest), limit = READ_ONCE(chunks->limit);
+	size_t limit = READ_ONCE(chunks->limit);
 
-	/* A smaller block finds room in the part of a large arena that no cached one may use. */
-	return largest >= limit / (limit < CLEAN_FROM ? 2 * CLEAN_SHARE : CLEAN_SHARE) &&
-	       is_nearly_empty(caches, in_use) &&
-	       READ_ONCE(chunks->held) + largest > limit;
+	/* From then on each free takes a lock, so there should be few left. */
+	return serves_large(caches, limit) && is_nearly_empty(caches, in_use) &&
+	       in_use < 2 * REGION_BYTES + limit / 256 &&
+	       READ_ONCE(chunks->held) + READ_ONCE(caches->largest) > limit;
 }
 
 /* Bring the budget up to date, and return it. */
@@ -93,10 +97,29 @@ static size_t review_budget(struct kalloc_caches *caches, size_t in_use)
 	return budget;
 }
 
+/* By how much the limit of a cache that wants @need bytes of room should change. */
+static long limit_change(struct kalloc_cache *cache, long need, long share, long left)
+{
+	long own = cache->limit - cache->room, more;
+
+	/* The limit keeps just ahead of what the bins have given up, so it stays true. */
+	if (cache->limit > share + share / 8)
+		return min(max(share, own - own / 8) - cache->limit, 0L);
+	if (cache->room >= need + 2 * BATCH_BYTES)
+		return 0;
+	more = min(max3(cache->limit, need, 4L * BATCH_BYTES), share - cache->limit);
+	if (more <= cache->limit / 8)
+		return 0;
+	/* CPUs that have fallen idle may have the rest. */
+	if (more > left && cache->room < need && cache->turned_away < 2 * CRAMPED_FREES)
+		cache->turned_away += RESTING_TRIPS;
+	return clamp(left, 0L, more);
+}
+
 /* A cache is going to the heaps for want of @need bytes of room, or of blocks to fill it. */
 void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need)
 {
-	long own = cache->limit - cache->room, open, given, in_use, budget, share, more;
+	long own = cache->limit - cache->room, open, given, in_use, budget, change;
 
 	if (cache->rest) {
 		cache->rest--;
@@ -110,23 +133,9 @@ void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cach
 	/* Emptying disturbs every CPU, so a cache must have done some work since the last time. */
 	if (cache->evictions == U8_MAX && should_start_afresh(caches, in_use))
 		atomic_cmpxchg(&caches->fresh_calls, 0, FRESH_CALLS);
-	share = budget / open;
-	if (cache->limit > share + share / 8) {
-		/* The limit keeps just ahead of what the bins have given up, so it stays true. */
-		more = min(max(share, own - own / 8) - cache->limit, 0L);
-	} else if (cache->room < need + 2 * BATCH_BYTES) {
-		more = min(max_t(long, cache->limit, 4 * BATCH_BYTES), share - cache->limit);
-		more = more > cache->limit / 8 ? more : 0;
-		/* CPUs that have fallen idle may have the rest. */
-		if (more > budget - given && cache->room < need &&
-		    cache->turned_away < 2 * CRAMPED_FREES)
-			cache->turned_away += RESTING_TRIPS;
-		more = max(min(more, budget - given), 0L);
-	} else {
-		more = 0;
-	}
-	if (more)
-		cache_raise_limit(caches, cache, more);
+	change = limit_change(cache, need, budget / open, budget - given);
+	if (change)
+		cache_raise_limit(caches, cache, change);
 	else
 		cache->rest = RESTING_TRIPS;
 }

@@ -5,9 +5,6 @@
 
 #include "cache.h"
 
-/* An arena that starts afresh serves so many calls from its heaps before it caches again. */
-#define FRESH_CALLS	512
-
 /* Any context. */
 void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need);
 void kalloc_enforce_budget(struct kalloc_caches *caches, size_t size, bool may_block);

@@ -102,12 +102,12 @@ static void __cold report_state(struct kalloc_caches *caches, void *p, struct ka
 static u32 next_batch(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
 		      struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
-	u32 want = clamp_t(u32, 2 * bin->batch, 1, BATCH_MAX);
+	struct kalloc_chain *bin = cache_bin(cache, class);
+	u32 want = clamp_t(u32, 2 * cache->batch[class], 1, BATCH_MAX);
 
 	if (want > 2 && want * bin->size > min_t(long, BATCH_BYTES, cache->limit / 4))
 		want = max(want / 2, 2U);
-	bin->batch = want;
+	cache->batch[class] = want;
 	kalloc_cache_make_room(caches, cache, class, (want - 1) * bin->size, call);
 	while (want > 1 && ((long)((want - 1) * bin->size) > cache->room ||
 			    (int)want * 2 * EFFORT_LINK > call->effort - EFFORT_BLOCK))
@@ -120,12 +120,12 @@ static void *adopt_chain(struct kalloc_caches *caches, struct kalloc_cache *cach
 			 struct kalloc_heap *heap, unsigned int class, u32 align,
 			 struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
+	struct kalloc_chain *bin = cache_bin(cache, class);
 	void *p = NULL;
 
-	if (bin->chain.first || !kalloc_depot_take(caches, heap, class, &bin->chain, call))
+	if (bin->first || !kalloc_depot_take(caches, heap, class, bin, call))
 		return NULL;
-	cache->room -= bin_bytes(bin);
+	cache->room -= chain_bytes(bin);
 	if (cache->room < 0)
 		cache_raise_limit(caches, cache, -cache->room);
 	cache_pop(cache, class, align, false, &p);
@@ -138,8 +138,8 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 {
 	struct kalloc_pool *pool = caches->pool;
 	struct kalloc_heap *heap = cache->home, *main;
-	struct kalloc_bin *bin = cache_bin(cache, class);
-	struct kalloc_entry entries[BATCH_MAX];
+	struct kalloc_chain *bin = cache_bin(cache, class);
+	struct kalloc_entry entries[BATCH_MAX] __uninitialized;
 	u32 want, got, i;
 	void *p;
 
@@ -164,64 +164,90 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 
 	/* A block whose state is overwritten may be in use, so not even a link is written to it. */
 	for (i = 0; i < got; i++) {
-		if (unlikely(READ_ONCE(*entries[i].state) != STATE_CACHED)) {
+		if (unlikely(READ_ONCE(*entry_state(entries[i])) != STATE_CACHED)) {
 			report_state(caches, entries[i].p, call);
 			return NULL;
 		}
 		if (i == got - 1)
 			break;
-		chain_push(&bin->chain, entries[i]);
+		chain_push(bin, entries[i]);
 		cache->room -= bin->size;
 	}
-	WRITE_ONCE(*entries[i].state, class);
+	WRITE_ONCE(*entry_state(entries[i]), class);
 	cache->allocs++;
 	return entries[i].p;
 }
 
 /* The first block of a bin could not be handed out. Forget it if that is because of damage. */
 static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			    unsigned int class, struct kalloc_call *call)
+			    struct kalloc_chain *bin, struct kalloc_call *call)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
 	struct kalloc_link link;
 
-	if (!chain_peek(&bin->chain, &link)) {
-		cache->room += bin_bytes(bin);
-		kalloc_chain_drop(caches->pool, &bin->chain, call);
-	} else if (READ_ONCE(*link_entry(bin->chain.first, link).state) != STATE_CACHED) {
-		report_state(caches, bin->chain.first, call);
-		chain_advance(&bin->chain, link);
+	if (!chain_peek(bin, &link)) {
+		cache->room += chain_bytes(bin);
+		kalloc_chain_drop(caches->pool, bin, call);
+	} else if (READ_ONCE(*entry_state(chain_first(bin))) != STATE_CACHED) {
+		report_state(caches, bin->first, call);
+		chain_advance(bin, link);
 		cache->room += bin->size;
 	}
 }
 
-void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 align,
+/*
+ * Large blocks are not rounded, and most of their sizes never come again. So a bin takes only
+ * the size that was last asked for, and gives up its blocks one by one to a size that wants it.
+ */
+static void offer_bin(struct kalloc_caches *caches, struct kalloc_cache *cache, u32 size,
+		      struct kalloc_call *call)
+{
+	struct kalloc_chain *bin = cache_bin(cache, large_bin(size));
+
+	if (bin->first && bin->size != size && call->effort >= CALL_EFFORT)
+		kalloc_bin_flush(caches, cache, large_bin(size), bin->count - 1, call);
+	if (!bin->first)
+		bin->size = size;
+}
+
+static __always_inline unsigned int bin_for(u32 size)
+{
+	return likely(size <= CLASS_MAX) ? class_of(size) : large_bin(size);
+}
+
+void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align,
 			 struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	void *p;
+	unsigned int number = bin_for(size);
+	struct kalloc_chain *bin;
+	void *p = NULL;
 
 	if (!cache)
 		return NULL;
-	if (!cache_pop(cache, class, align, false, &p)) {
-		if (cache_bin(cache, class)->chain.first)
-			drop_if_damaged(caches, cache, class, call);
-		p = refill(caches, cache, class, align, call);
-	}
+	bin = cache_bin(cache, number);
+	if (bin->first && bin->size == size && !cache_pop(cache, number, align, false, &p))
+		drop_if_damaged(caches, cache, bin, call);
+	if (!p && number < NR_CLASSES)
+		p = refill(caches, cache, number, align, call);
+	else if (!p)
+		offer_bin(caches, cache, size, call);
 	leave(cache);
 	return p;
 }
 
-/* Let the blocks that start in @frame be cached, if the regions that they can reach allow it. */
-static bool admit_frame(struct kalloc_pool *pool, struct kalloc_frame *frame, void *p)
+/* Whether the regions that a block of @size at @p can reach allow it to be cached. */
+static bool admit_block(struct kalloc_pool *pool, struct kalloc_frame *frame, void *p, u32 size)
 {
 	void *start = frame_start(p);
 	size_t reach = FRAME_BYTES + CLASS_MAX + pool->overhead;
 
-	if (!kalloc_regions_claim(&pool->chunks, frame->chunk, start, start + reach))
-		return false;
-	WRITE_ONCE(frame->cache_node, 1 + frame->chunk->node);
-	return true;
+	/* Once a frame is admitted, so is every block of a class that starts in it. */
+	if (!READ_ONCE(frame->cache_node)) {
+		if (!kalloc_regions_claim(&pool->chunks, frame->chunk, start, start + reach))
+			return false;
+		WRITE_ONCE(frame->cache_node, 1 + frame->chunk->node);
+	}
+	return size <= CLASS_MAX || kalloc_regions_claim(&pool->chunks, frame->chunk, p, p + size);
 }
 
 /* Choosing the clean regions anew empties every cache, so it is done ten times a second at most. */
@@ -234,26 +260,34 @@ static void note_turned_away(struct kalloc_caches *caches, struct kalloc_cache *
 		kalloc_pool_post(caches->pool, JOB_REDRAW);
 }
 
-bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, unsigned int class,
+bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, u32 size,
 		       struct kalloc_entry entry, struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	long size = class_size(class);
+	unsigned int number = bin_for(size);
 	bool done = false;
 
 	if (!cache)
 		return false;
-	if (!READ_ONCE(frame->cache_node) && !admit_frame(caches->pool, frame, entry.p)) {
-		note_turned_away(caches, cache);
-	} else if (frame->chunk->node + 1 == cache->node) {
+	if (cache_bin(cache, number)->size == size && frame->chunk->node + 1 == cache->node) {
 		/* The block may have to be merged after all. */
 		call->effort -= frame->class ? 0 : EFFORT_BLOCK;
-		if (cache->room < size)
-			kalloc_cache_make_room(caches, cache, class, size, call);
-		done = cache_push(cache, frame, class, entry);
+		/* A large block must not use up clean regions unless it can stay. */
+		if (size > CLASS_MAX && cache->room < (long)size)
+			kalloc_cache_make_room(caches, cache, number, size, call);
+		if (size > CLASS_MAX && cache->room < (long)size)
+			goto out;
+		if (!admit_block(caches->pool, frame, entry.p, size)) {
+			note_turned_away(caches, cache);
+			goto out;
+		}
+		if (cache->room < (long)size)
+			kalloc_cache_make_room(caches, cache, number, size, call);
+		done = cache_push(cache, number, entry);
 		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->limit)
 			note_turned_away(caches, cache);
 	}
+out:
 	if (unlikely(atomic_read(&caches->fresh_calls) == FRESH_CALLS))
 		WRITE_ONCE(cache->node, CACHE_CLOSED);
 	leave(cache);
@@ -296,7 +330,7 @@ struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 
 		return grant;
 	last = class_of(min(2 * size, (u32)CLASS_MAX));
 	for (class = class_of(size); class <= last; class++) {
-		if (cache_bin(cache, class)->chain.first) {
+		if (cache_bin(cache, class)->first) {
 			cache_pop(cache, class, align, false, &grant.p);
 			grant.size = class_size(class);
 			break;

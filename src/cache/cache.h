@@ -10,6 +10,7 @@
 #ifndef _KALLOC_CACHE_H
 #define _KALLOC_CACHE_H
 
+#include <linux/hash.h>
 #include <linux/percpu.h>
 #include <linux/preempt.h>
 
@@ -22,16 +23,9 @@
 /* One of so many allocations leaves the fast path, so that the arena learns that it is busy. */
 #define CACHE_LAP	16384
 
-/**
- * struct kalloc_bin - the ready blocks of one class
- * @chain: the blocks
- * @size: of each
- * @batch: how many it last asked a heap for
- */
-struct kalloc_bin {
-	struct kalloc_chain chain;
-	u32 size, batch;
-};
+/* The bins after those of the classes each hold larger blocks of one size at a time. */
+#define LARGE_BITS	4
+#define NR_BINS		(NR_CLASSES + (1 << LARGE_BITS))
 
 /**
  * struct kalloc_cache - one CPU's ready blocks
@@ -49,6 +43,7 @@ struct kalloc_bin {
  * @limit: its part of the budget
  * @home: the heap that it fills from, on its own node
  * @bins: by class
+ * @batch: how many blocks each class last asked a heap for
  */
 struct kalloc_cache {
 	bool busy;
@@ -62,7 +57,8 @@ struct kalloc_cache {
 	u64 allocs;
 	long limit;
 	struct kalloc_heap *home;
-	struct kalloc_bin bins[NR_CLASSES];
+	struct kalloc_chain bins[NR_BINS];
+	u8 batch[NR_BINS];
 } ____cacheline_aligned_in_smp;
 
 /**
@@ -104,9 +100,9 @@ struct kalloc_cache_sums {
 };
 
 /* Any context. NULL or false sends the caller to the heaps. */
-void *kalloc_cache_alloc(struct kalloc_caches *caches, unsigned int class, u32 align,
+void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align,
 			 struct kalloc_call *call);
-bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, unsigned int class,
+bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, u32 size,
 		       struct kalloc_entry entry, struct kalloc_call *call);
 bool kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call);
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align);
@@ -150,54 +146,63 @@ static inline bool cache_has_lapped(struct kalloc_caches *caches)
 	return true;
 }
 
-static __always_inline struct kalloc_bin *cache_bin(struct kalloc_cache *cache, unsigned long class)
+static __always_inline struct kalloc_chain *cache_bin(struct kalloc_cache *cache,
+						      unsigned long number)
 {
-	return cache->bins + class;
+	return cache->bins + number;
 }
 
-static __always_inline long bin_bytes(const struct kalloc_bin *bin)
+/* The bin for blocks of a usable @size above the classes, which it may share with other sizes. */
+static __always_inline unsigned long large_bin(u32 size)
 {
-	return (long)bin->chain.count * bin->size;
+	return NR_CLASSES + hash_32(size, LARGE_BITS);
 }
 
 /*
  * Hand out the first block of a bin, if it has @align and its link and state are intact.
  * A @plain call leaves a block whose state takes a lookup to the general one.
  */
-static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long class, size_t align,
-				      bool plain, void **p)
+static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long number,
+				      size_t align, bool plain, void **p)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
+	struct kalloc_chain *bin = cache_bin(cache, number);
 	struct kalloc_entry entry;
 	struct kalloc_link link;
 
-	if (unlikely(cache_is_closed(cache) || !bin->chain.first ||
-		     !IS_ALIGNED((unsigned long)bin->chain.first, align)) ||
-	    !chain_peek(&bin->chain, &link) || (plain && !state_is_near(link)))
+	if (unlikely(cache_is_closed(cache) || !(state_is_near(bin) || (!plain && bin->first)) ||
+		     !IS_ALIGNED((unsigned long)bin->first, align)))
 		return false;
-	entry = link_entry(bin->chain.first, link);
-	if (unlikely(*entry.state != STATE_CACHED))
+	entry = chain_first(bin);
+	if (!chain_peek(bin, &link) || unlikely(*entry_state(entry) != STATE_CACHED))
 		return false;
-	chain_advance(&bin->chain, link);
+	chain_advance(bin, link);
 	cache->room += bin->size;
 	cache->allocs++;
-	WRITE_ONCE(*entry.state, class);
+	WRITE_ONCE(*entry_state(entry), plain || likely(number < NR_CLASSES) ? number : sized_state(entry));
 	*p = entry.p;
 	return true;
 }
 
-/* Take in a live block of @frame, if the cache takes that frame's and has room. */
-static __always_inline bool cache_push(struct kalloc_cache *cache, const struct kalloc_frame *frame,
-				       unsigned long class, struct kalloc_entry entry)
+/* Whether the cache, which has been entered, may take blocks of @frame. */
+static __always_inline bool cache_takes(const struct kalloc_cache *cache,
+					const struct kalloc_frame *frame)
 {
-	struct kalloc_bin *bin = cache_bin(cache, class);
-
 	/* Either value of a cache_node that is changing will do. */
-	if (unlikely(data_race(frame->cache_node != cache->node) || cache->room < (long)bin->size))
+	return likely(data_race(frame->cache_node == cache->node));
+}
+
+/* Take in a live block, if the cache has room. */
+static __always_inline bool cache_push(struct kalloc_cache *cache, unsigned long number,
+				       struct kalloc_entry entry)
+{
+	struct kalloc_chain *bin = cache_bin(cache, number);
+	long room = cache->room - bin->size;
+
+	if (unlikely(room < 0))
 		return false;
-	cache->room -= bin->size;
-	chain_push(&bin->chain, entry);
-	WRITE_ONCE(*entry.state, STATE_CACHED);
+	cache->room = room;
+	chain_push(bin, entry);
+	WRITE_ONCE(*entry_state(entry), STATE_CACHED);
 	return true;
 }
 

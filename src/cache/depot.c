@@ -16,6 +16,7 @@ static bool exchange(struct kalloc_caches *caches, struct kalloc_heap *heap, uns
 	if (!chain->first != !parked->first) {
 		blocks = (long)chain->count - parked->count;
 		swap(*chain, *parked);
+		chain->size = class_size(class);
 		depot->blocks += blocks;
 		depot->bytes += blocks * class_size(class);
 		atomic_long_add(blocks * class_size(class), &caches->parked);
@@ -28,7 +29,7 @@ static bool exchange(struct kalloc_caches *caches, struct kalloc_heap *heap, uns
 bool kalloc_depot_put(struct kalloc_caches *caches, struct kalloc_heap *heap, unsigned int class,
 		      struct kalloc_chain *chain, struct kalloc_call *call)
 {
-	size_t bytes = (size_t)chain->count * class_size(class);
+	size_t bytes = chain_bytes(chain);
 
 	return !depot_has(caches, heap, class) &&
 	       kalloc_depots_hold(caches) + bytes <= READ_ONCE(caches->budget) &&

@@ -67,7 +67,7 @@ static void sum_depots(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 
 void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *sums)
 {
-	unsigned int cpu, class;
+	unsigned int cpu, i;
 
 	*sums = (struct kalloc_cache_sums){};
 	if (!caches->cpu)
@@ -79,12 +79,9 @@ void kalloc_caches_sum(struct kalloc_caches *caches, struct kalloc_cache_sums *s
 		sums->allocs += data_race(cache->allocs); /* an estimate */
 		if (!READ_ONCE(cache->in_use))
 			continue;
-		for (class = 1; class < NR_CLASSES; class++) {
-			/* This is an estimate too. */
-			size_t count = data_race(cache_bin(cache, class)->chain.count);
-
-			sums->blocks += count;
-			sums->bytes += count * class_size(class);
+		for (i = 1; i < NR_BINS; i++) {
+			sums->blocks += data_race(cache_bin(cache, i)->count); /* likewise */
+			sums->bytes += data_race(chain_bytes(cache_bin(cache, i))); /* likewise */
 		}
 	}
 }
@@ -141,6 +138,7 @@ static void mark_empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
 	cache->home = NULL;
 	cache_raise_limit(caches, cache, -cache->limit);
 	cache->room = 0;
+	memset(cache->batch, 0, sizeof(cache->batch));
 	cache->rest = 0;
 	cache->evictions = 0;
 	cache->turned_away = 0;
@@ -148,12 +146,11 @@ static void mark_empty(struct kalloc_caches *caches, struct kalloc_cache *cache)
 	WRITE_ONCE(cache->in_use, false);
 }
 
-static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain,
-			unsigned int class)
+static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain)
 {
 	while (chain->first) {
 		preempt_disable();
-		kalloc_chain_flush(caches->pool, chain, class, 0,
+		kalloc_chain_flush(caches->pool, chain, 0,
 				   &(struct kalloc_call){ _RET_IP_, 2 * CALL_EFFORT });
 		preempt_enable();
 		cond_resched();
@@ -162,12 +159,10 @@ static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain
 
 static void empty_cache(struct kalloc_caches *caches, struct kalloc_cache *cache)
 {
-	unsigned int class;
+	unsigned int i;
 
-	for (class = 1; class < NR_CLASSES; class++) {
-		empty_chain(caches, &cache_bin(cache, class)->chain, class);
-		cache_bin(cache, class)->batch = 0;
-	}
+	for (i = 1; i < NR_BINS; i++)
+		empty_chain(caches, cache_bin(cache, i));
 	mark_empty(caches, cache);
 }
 
@@ -180,7 +175,7 @@ void kalloc_depots_empty(struct kalloc_caches *caches)
 	for_each_heap(heap, i, caches->pool)
 		for (class = 1; class < NR_CLASSES; class++)
 			if (kalloc_depot_take(caches, heap, class, &chain, &KALLOC_CALL(_RET_IP_)))
-				empty_chain(caches, &chain, class);
+				empty_chain(caches, &chain);
 }
 
 static bool is_isolated(unsigned int cpu)
@@ -310,8 +305,8 @@ int kalloc_caches_check(struct kalloc_caches *caches)
 		struct kalloc_cache *cache = per_cpu_ptr(caches->cpu, cpu);
 
 		if (READ_ONCE(cache->in_use) && close_cache(caches, cpu))
-			for (class = 1; class < NR_CLASSES && !err; class++)
-				err = check_chain(caches, cache_bin(cache, class)->chain);
+			for (i = 1; i < NR_BINS && !err; i++)
+				err = check_chain(caches, *cache_bin(cache, i));
 	}
 	for (i = 0; i < caches->pool->nr_heaps; i++)
 		for (class = 1; class < NR_CLASSES && !err; class++)
@@ -323,7 +318,7 @@ int kalloc_caches_check(struct kalloc_caches *caches)
 /* The arena is being reset, so no CPU is using it. */
 void kalloc_caches_forget(struct kalloc_caches *caches)
 {
-	unsigned int cpu, class;
+	unsigned int cpu, i;
 
 	if (!caches->cpu)
 		return;
@@ -332,8 +327,8 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 
 		if (!cache->in_use)
 			continue;
-		for (class = 1; class < NR_CLASSES; class++)
-			*cache_bin(cache, class) = (struct kalloc_bin){ .size = class_size(class) };
+		for (i = 1; i < NR_BINS; i++)
+			chain_forget(cache_bin(cache, i));
 		mark_empty(caches, cache);
 	}
 	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));

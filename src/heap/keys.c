@@ -40,7 +40,8 @@ void __init kalloc_keys_init(void)
 		kalloc_keys.tag_out = get_random_u32() | 1;
 	} while (!catches_any_byte(kalloc_keys.tag_out));
 	kalloc_keys.tag_in = inverse(kalloc_keys.tag_out);
-	kalloc_keys.mask = get_random_long();
+	for (i = 0; i < ARRAY_SIZE(kalloc_keys.mask); i++)
+		kalloc_keys.mask[i] = get_random_u64();
 	for (i = 0; i < SUM_KEYS; i++)
 		kalloc_keys.sum[i] = get_random_u64() | 1;
 }

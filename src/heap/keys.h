@@ -11,12 +11,12 @@
  * struct kalloc_keys - chosen when the module loads
  * @tag_in: encodes a tag
  * @tag_out: decodes it; the product of the two is 1
- * @mask: hides an address
+ * @mask: hide the words of a link between cached blocks
  * @sum: odd weights for the words of a checksum
  */
 struct kalloc_keys {
 	u32 tag_in, tag_out;
-	unsigned long mask;
+	u64 mask[2];
 	u64 sum[SUM_KEYS];
 };
 

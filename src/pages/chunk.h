@@ -52,7 +52,7 @@ struct kalloc_span {
 
 /**
  * struct kalloc_chunk - one chunk
- * @cache: its arena's per-CPU caches, if it has any
+ * @cache: its arena's per-CPU caches, if it has any and a freed block needs no wiping
  * @salt: part of the key of its tags
  * @overhead: its pool's
  * @stop: the ref just past its end

@@ -105,15 +105,19 @@ static __always_inline struct kalloc_frame *pagemap_frame(const void *p)
 	struct kalloc_map *map = rcu_dereference_raw(kalloc_map);
 	unsigned long key = leaf_key(p);
 	struct kalloc_map_entry *entry = map_probe(map, key, 0);
+	union kalloc_leaf *leaf;
 	unsigned int probe = 0;
 
 	/* A key is written once, and an entry without its leaf yet has the empty one. */
-	while (unlikely(data_race(entry->key) != key)) {
-		if (++probe == MAX_PROBES)
-			return kalloc_empty_leaf.frames;
-		entry = map_probe(map, key, probe);
+	if (likely(data_race(entry->key) == key)) {
+		leaf = READ_ONCE(entry->leaf);
+	} else {
+		do {
+			entry = map_probe(map, key, ++probe);
+		} while (data_race(entry->key) != key && probe < MAX_PROBES);
+		leaf = probe < MAX_PROBES ? READ_ONCE(entry->leaf) : &kalloc_empty_leaf;
 	}
-	return &READ_ONCE(entry->leaf)->frames[((unsigned long)p >> FRAME_SHIFT) % LEAF_FRAMES];
+	return &leaf->frames[((unsigned long)p >> FRAME_SHIFT) % LEAF_FRAMES];
 }
 
 static __always_inline bool starts_frame(const void *p)

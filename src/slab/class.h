@@ -86,13 +86,13 @@ static __always_inline bool is_class(unsigned long value)
 }
 
 /*
- * Whether a slot starts at @p, in a run of this class, and if so which. The magic is
+ * Whether a slot starts at @offset in a run of this class, and if so which. The magic is
  * just over 2^32 / stride. So the high half of the product is the quotient, and the
  * low half is small only if there is no remainder.
  */
-static __always_inline bool class_slot(unsigned long class, const void *p, unsigned long *slot)
+static __always_inline bool class_slot(unsigned long class, u32 offset, unsigned long *slot)
 {
-	u64 product = (u64)((unsigned long)p % FRAME_BYTES) * class_shape(class)->magic;
+	u64 product = (u64)offset * class_shape(class)->magic;
 
 	*slot = product >> 32;
 	return (u32)product < class_shape(class)->magic_bound;

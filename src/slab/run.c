@@ -137,7 +137,7 @@ static __always_inline u32 take_bits(u32 *bits, struct kalloc_entry first, u32 s
 	for (got = 0; left && got < want; got++, left &= left - 1) {
 		unsigned long slot = __ffs(left);
 
-		entries[got] = (struct kalloc_entry){ first.p + slot * stride, first.state + slot };
+		entries[got] = make_entry(first.p + slot * stride, entry_state(first) + slot);
 	}
 	*bits = left;
 	return got;
@@ -147,7 +147,7 @@ static u32 take_from_run(struct kalloc_slab *slab, struct kalloc_frame *run, voi
 			 struct kalloc_entry *entries, u32 want)
 {
 	unsigned int class = run->class;
-	struct kalloc_entry first = { start, run_states(run, class, start) };
+	struct kalloc_entry first = make_entry(start, run_states(run, class, start));
 	u32 *bitmap = bitmap_of(class, start), got = 0, i, bits;
 
 	want = min_t(u32, want, run->nr_free);
@@ -162,8 +162,8 @@ static u32 take_from_run(struct kalloc_slab *slab, struct kalloc_frame *run, voi
 					 want - got);
 			run->sum -= (bitmap[i] - bits) * *(kalloc_keys.sum + i);
 			bitmap[i] = bits;
-			first.p += 32 * class_stride(class);
-			first.state += 32;
+			first = make_entry(first.p + 32 * class_stride(class),
+					   entry_state(first) + 32);
 		}
 	} else {
 		lose_free_slots(slab, run, start);
@@ -209,12 +209,12 @@ static __always_inline u32 set_bits(struct kalloc_frame *run, unsigned int class
 	u64 sum = run->sum;
 
 	if (!has_many_slots(class)) {
-		for (; n && (slot = entries[n - 1].state - states) < slots &&
+		for (; n && (slot = entry_state(entries[n - 1]) - states) < slots &&
 		     likely(!(run->free_bits & BIT(slot))); n--)
 			run->free_bits |= BIT(slot);
 		return n;
 	}
-	for (; n && (slot = entries[n - 1].state - states) < slots &&
+	for (; n && (slot = entry_state(entries[n - 1]) - states) < slots &&
 	     likely(!(bitmap[slot / 32] & BIT(slot % 32))); n--) {
 		bitmap[slot / 32] |= BIT(slot % 32);
 		sum += *(kalloc_keys.sum + slot / 32) << slot % 32;
@@ -308,7 +308,8 @@ void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 	for (slot = 0; slot < class_slots(class) && run->class; slot++) {
 		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] :
 						   run->free_bits;
-		struct kalloc_entry entry = { start + slot * class_stride(class), states + slot };
+		struct kalloc_entry entry = make_entry(start + slot * class_stride(class),
+						       states + slot);
 
 		if (!(bits & BIT(slot % 32)) && READ_ONCE(states[slot]) == STATE_CACHED)
 			kalloc_run_put(slab, run, &entry, 1);

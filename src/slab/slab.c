@@ -5,12 +5,6 @@
 #include "../pages/region.h"
 #include "run.h"
 
-/*
- * A block that starts where a frame does may or may not have a header after it, so its
- * size does not tell its class. This one of the frame's state bytes does.
- */
-#define CLASS_NOTE	1
-
 static void slab_init(struct kalloc_pool *pool)
 {
 	pool->header = HEADER_BYTES;
@@ -106,9 +100,9 @@ static u32 take_row(struct kalloc_heap *heap, unsigned int class, u32 align,
 		if (i)
 			heap_write_tag(heap, chunk, p, row.size);
 		if (starts_frame(p))
-			state[CLASS_NOTE] = class;
+			state[STATE_NOTE] = class;
 		WRITE_ONCE(*state, STATE_CACHED);
-		entries[n - 1 - i] = (struct kalloc_entry){ p, state };
+		entries[n - 1 - i] = make_entry(p, state);
 	}
 	heap->splits += n - 1;
 	heap_spend(heap, EFFORT_LOOK + n * (starts_frame(row.at) ? 4 : 1) * EFFORT_SLOT);
@@ -167,27 +161,28 @@ u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 
 /* Free a cached heap block, unless its header is not what it must be. */
 static __always_inline void put_block(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
-				      unsigned int class, struct kalloc_entry entry)
+				      u32 usable, struct kalloc_entry entry)
 {
 	u32 tag = heap_block(heap, chunk, entry.p).tag;
 
-	if (unlikely(READ_ONCE(*entry.state) != STATE_CACHED) ||
+	if (unlikely(READ_ONCE(*entry_state(entry)) != STATE_CACHED) ||
 	    unlikely(!starts_frame(entry.p) &&
-		     (tag & ~TAG_PREV_FREE) != class_size(class) + heap->pool->overhead)) {
+		     (tag & ~TAG_PREV_FREE) != usable + heap->pool->overhead)) {
 		heap_report_bug(heap, "overwritten tag or state of a cached block", entry.p);
 		kalloc_pool_post(heap->pool, JOB_REPAIR);
 		return;
 	}
-	WRITE_ONCE(*entry.state, STATE_NONE);
-	slab_of(heap)->taken[class] -= class_size(class);
-	heap_count_used(heap, -(long)class_size(class), -1);
+	WRITE_ONCE(*entry_state(entry), STATE_NONE);
+	if (usable <= CLASS_MAX)
+		slab_of(heap)->taken[class_of(usable)] -= usable;
+	heap_count_used(heap, -(long)usable, -1);
 	kalloc_heap_release(heap, chunk, entry.p, tag);
 }
 
 /**
- * kalloc_slab_put() - take back a batch of cached blocks of one class
+ * kalloc_slab_put() - take back a batch of cached blocks of one size
  * @heap: the heap of the last of them
- * @class: the class
+ * @usable: the size
  * @entries: the blocks, which are taken from the end
  * @n: how many there are
  *
@@ -196,8 +191,7 @@ static __always_inline void put_block(struct kalloc_heap *heap, struct kalloc_ch
  *
  * Return: how many are left.
  */
-u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class,
-		    const struct kalloc_entry *entries, u32 n)
+u32 kalloc_slab_put(struct kalloc_heap *heap, u32 usable, const struct kalloc_entry *entries, u32 n)
 {
 	do {
 		struct kalloc_entry entry = entries[n - 1];
@@ -205,38 +199,39 @@ u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class,
 
 		if (unlikely(chunk_owner(frame->chunk, entry.p) != heap->id))
 			break;
-		if (frame->class == class) {
+		if (class_size(frame->class) == usable) {
 			n = kalloc_run_put(slab_of(heap), frame, entries, n);
 		} else {
-			put_block(heap, frame->chunk, class, entry);
+			put_block(heap, frame->chunk, usable, entry);
 			n--;
 		}
 	} while (n && heap->call->effort > EFFORT_BLOCK);
 	return n;
 }
 
-/* The class of a cached heap block, or 0 if it cannot be one. */
-static unsigned int cached_class(const struct kalloc_pool *pool, struct kalloc_block block)
+/* The state that a cached heap block has when it is live, or STATE_NONE if it cannot be one. */
+static unsigned long state_if_live(const struct kalloc_pool *pool, struct kalloc_block block)
 {
 	u32 size = block_size(block) - pool->overhead;
+	unsigned long state = size - 1 < CLASS_MAX ? class_of(size) : STATE_SIZED;
 
 	if (starts_frame(block.p))
-		return kalloc_frame_of(block.p)->states[CLASS_NOTE];
-	return size - 1 < CLASS_MAX ? class_of(size) : 0;
+		state = kalloc_frame_of(block.p)->states[STATE_NOTE];
+	return state_holds(block.chunk, 0, block.p, state) ? state : STATE_NONE;
 }
 
 /* No cache or depot holds anything, so free whatever in @block is still marked as cached. */
 void kalloc_slab_free_cached(struct kalloc_heap *heap, struct kalloc_block block)
 {
-	struct kalloc_entry entry = { block.p, heap_block_state(block.p) };
-	unsigned int class = cached_class(heap->pool, block);
+	struct kalloc_entry entry = make_entry(block.p, heap_block_state(block.p));
+	unsigned long state = state_if_live(heap->pool, block);
 
 	if (block.tag & (TAG_FREE | TAG_DEAD))
 		return;
 	if (kalloc_frame_of(block.p)->class)
 		kalloc_run_free_cached(slab_of(heap), block.p);
-	else if (class && READ_ONCE(*entry.state) == STATE_CACHED)
-		put_block(heap, block.chunk, class, entry);
+	else if (state && READ_ONCE(*entry_state(entry)) == STATE_CACHED)
+		put_block(heap, block.chunk, usable_in_state(block.chunk, block.p, state), entry);
 }
 
 /* Take one block of a class for a caller. */
@@ -247,13 +242,13 @@ static struct kalloc_grant take_one(struct kalloc_heap *heap, unsigned int class
 	do {
 		if (!kalloc_slab_take(heap, class, align, &entry, 1))
 			return NO_GRANT;
-		if (likely(READ_ONCE(*entry.state) == STATE_CACHED))
+		if (likely(READ_ONCE(*entry_state(entry)) == STATE_CACHED))
 			break;
 		heap_report_bug(heap, "overwritten tag or state of a cached block", entry.p);
 		if (!heap_has_effort(heap))
 			return NO_GRANT;
 	} while (true);
-	WRITE_ONCE(*entry.state, class);
+	WRITE_ONCE(*entry_state(entry), class);
 	return (struct kalloc_grant){ entry.p, class_size(class) };
 }
 
@@ -262,10 +257,13 @@ static struct kalloc_grant make_sized(struct kalloc_heap *heap, struct kalloc_ch
 				      u32 size)
 {
 	bool pages = starts_frame(p) && IS_ALIGNED(size, FRAME_BYTES);
+	u8 *where = heap_block_state(p), state = pages ? STATE_PAGES : STATE_SIZED;
 
-	if (!starts_frame(p))
+	if (starts_frame(p))
+		where[STATE_NOTE] = state;
+	else
 		*header_seal(p) = seal_of(chunk, p, size);
-	WRITE_ONCE(*heap_block_state(p), pages ? STATE_PAGES : STATE_SIZED);
+	WRITE_ONCE(*where, state);
 	return (struct kalloc_grant){ p, pages ? size : size - heap->pool->overhead };
 }
 
@@ -311,8 +309,9 @@ bool kalloc_slab_may_serve(struct kalloc_heap *heap, u32 size, bool larger)
 
 static u32 slab_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)
 {
-	u8 *where;
-	unsigned long state = find_live(pagemap_frame(p), chunk, p, &where);
+	struct kalloc_frame *frame = pagemap_frame(p);
+	struct kalloc_entry entry = { p };
+	unsigned long state = find_live(frame, chunk, READ_ONCE(frame->class), &entry);
 
 	return state ? usable_in_state(chunk, p, state) : 0;
 }
@@ -321,14 +320,15 @@ static bool slab_set_pending(struct kalloc_chunk *chunk, void *p, bool pending)
 {
 	struct kalloc_frame *frame = pagemap_frame(p);
 	unsigned long run_class = READ_ONCE(frame->class);
-	u8 *where, state;
+	struct kalloc_entry entry = { p };
+	u8 state;
 
-	if (!state_of(frame, run_class, p, &where))
+	if (!locate_state(frame, run_class, &entry))
 		return false;
-	state = READ_ONCE(*where) ^ (pending ? 0 : STATE_PENDING);
+	state = READ_ONCE(*entry_state(entry)) ^ (pending ? 0 : STATE_PENDING);
 	if (!state_holds(chunk, run_class, p, state))
 		return false;
-	WRITE_ONCE(*where, state | (pending ? STATE_PENDING : 0));
+	WRITE_ONCE(*entry_state(entry), state | (pending ? STATE_PENDING : 0));
 	return true;
 }
 
@@ -337,17 +337,17 @@ u32 kalloc_slab_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void 
 {
 	struct kalloc_frame *frame = pagemap_frame(p);
 	struct kalloc_entry entry = { p };
-	unsigned long state = find_live(frame, chunk, p, &entry.state);
+	unsigned long state = find_live(frame, chunk, frame->class, &entry);
 	u32 usable;
 
 	if (unlikely(!state))
 		return 0;
 	usable = usable_in_state(chunk, p, state);
 	if (is_class(state)) {
-		WRITE_ONCE(*entry.state, STATE_CACHED);
-		kalloc_slab_put(heap, state, &entry, 1);
+		WRITE_ONCE(*entry_state(entry), STATE_CACHED);
+		kalloc_slab_put(heap, usable, &entry, 1);
 	} else {
-		WRITE_ONCE(*entry.state, STATE_NONE);
+		WRITE_ONCE(*entry_state(entry), STATE_NONE);
 		kalloc_heap_release(heap, chunk, p, heap_block(heap, chunk, p).tag);
 		heap_count_used(heap, -(long)usable, -1);
 	}
@@ -362,12 +362,12 @@ static struct kalloc_grant slab_resize(struct kalloc_heap *heap, struct kalloc_c
 	const struct kalloc_pool *pool = heap->pool;
 	bool pages = starts_frame(p) && IS_ALIGNED(usable, FRAME_BYTES);
 	u32 size = usable + (pages ? 0 : pool->overhead), had, extra;
+	struct kalloc_entry entry = { p };
 	struct kalloc_grant grant;
 	struct kalloc_block room;
 	unsigned long state;
-	u8 *where;
 
-	state = frame->class ? STATE_NONE : find_live(frame, chunk, p, &where);
+	state = frame->class ? STATE_NONE : find_live(frame, chunk, 0, &entry);
 	if (!state)
 		return NO_GRANT;
 	had = usable_in_state(chunk, p, state);
@@ -382,7 +382,7 @@ static struct kalloc_grant slab_resize(struct kalloc_heap *heap, struct kalloc_c
 		size += round_down(extra,
 				   pages ? max_t(u32, FRAME_BYTES, pool->align) : pool->align);
 	}
-	WRITE_ONCE(*where, STATE_NONE);
+	WRITE_ONCE(*entry_state(entry), STATE_NONE);
 	if (is_class(state))
 		slab_of(heap)->taken[state] -= had;
 	kalloc_heap_narrow(heap, room, size);
@@ -429,8 +429,7 @@ static unsigned long used_state(struct kalloc_heap *heap, struct kalloc_block bl
 	unsigned long state = READ_ONCE(*heap_block_state(block.p)) & ~STATE_PENDING;
 
 	if (state == STATE_CACHED)
-		return state_holds(block.chunk, 0, block.p, cached_class(heap->pool, block)) ?
-		       state : STATE_NONE;
+		return state_if_live(heap->pool, block) ? state : STATE_NONE;
 	return state_holds(block.chunk, 0, block.p, state) ? state : STATE_NONE;
 }
 
@@ -464,7 +463,7 @@ static const char *slab_inspect(struct kalloc_heap *heap, struct kalloc_block bl
 	if (state == STATE_CACHED) {
 		info->kind = KALLOC_CACHED;
 		info->cached = 1;
-		state = cached_class(heap->pool, block);
+		state = state_if_live(heap->pool, block);
 	}
 	info->usable = usable_in_state(block.chunk, block.p, state);
 	return fault;

@@ -29,8 +29,8 @@ extern const struct kalloc_ops kalloc_slab_ops;
 /* These need the heap's lock, and count what they take or return as used or not. */
 u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 		     struct kalloc_entry *entries, u32 want);
-u32 kalloc_slab_put(struct kalloc_heap *heap, unsigned int class,
-		    const struct kalloc_entry *entries, u32 n);
+u32 kalloc_slab_put(struct kalloc_heap *heap, u32 usable, const struct kalloc_entry *entries,
+		    u32 n);
 struct kalloc_grant kalloc_slab_alloc_larger(struct kalloc_heap *heap, u32 size, u32 align);
 void kalloc_slab_free_cached(struct kalloc_heap *heap, struct kalloc_block block);
 

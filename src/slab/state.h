@@ -30,15 +30,37 @@ enum {
 	STATE_PENDING = 0x80,	/* Added to a live state: it has been freed, but that is put off. */
 };
 
-/* A block and its state, as the caches hold it. */
+/* A block and the distance from it to its state, as the caches hold it. */
 struct kalloc_entry {
 	void *p;
-	u8 *state;
+	long state_at;
 };
+
+static __always_inline struct kalloc_entry make_entry(const void *p, const u8 *state)
+{
+	return (struct kalloc_entry){ (void *)p, state - (const u8 *)p };
+}
+
+static __always_inline u8 *entry_state(struct kalloc_entry entry)
+{
+	return entry.p + entry.state_at;
+}
 
 static __always_inline u8 *header_state(const void *p)
 {
 	return (u8 *)p - TAG_BYTES - 1;
+}
+
+/*
+ * A block that starts where a frame does may or may not have a header after it, so its size
+ * does not tell what state it has when it is live. This one of the frame's state bytes does.
+ */
+#define STATE_NOTE	1
+
+/* The state that a cached block above the classes has when it is live. */
+static __always_inline u8 sized_state(struct kalloc_entry entry)
+{
+	return starts_frame(entry.p) ? entry_state(entry)[STATE_NOTE] : STATE_SIZED;
 }
 
 static __always_inline u16 *header_seal(const void *p)
@@ -59,20 +81,25 @@ static __always_inline u8 *run_states(struct kalloc_frame *frame, unsigned long 
 					       frame->states;
 }
 
-/* Whether a block can start at @p, and if so where its state is. */
-static __always_inline bool state_of(struct kalloc_frame *frame, unsigned long run_class,
-				     const void *p, u8 **state)
+/* Whether a block can start at @entry->p, and if so set where its state is. */
+static __always_inline bool locate_state(struct kalloc_frame *frame, unsigned long run_class,
+					 struct kalloc_entry *entry)
 {
-	unsigned long slot;
+	unsigned long offset = (unsigned long)entry->p % FRAME_BYTES, slot = 0;
 
 	if (likely(run_class)) {
-		if (unlikely(!class_slot(run_class, p, &slot)))
+		if (unlikely(!class_slot(run_class, offset, &slot)))
 			return false;
-		*state = run_states(frame, run_class, p) + slot;
-		return true;
+		if (likely(has_many_slots(run_class))) {
+			entry->state_at = class_shape(run_class)->states_at + slot - offset;
+			return true;
+		}
+	} else if (likely(offset)) {
+		entry->state_at = header_state(entry->p) - (u8 *)entry->p;
+		return likely(IS_ALIGNED(offset, BLOCK_ALIGN));
 	}
-	*state = starts_frame(p) ? frame->states : header_state(p);
-	return likely(IS_ALIGNED((unsigned long)p, BLOCK_ALIGN));
+	*entry = make_entry(entry->p, frame->states + slot);
+	return true;
 }
 
 /*
@@ -97,24 +124,24 @@ static __always_inline bool state_holds(const struct kalloc_chunk *chunk, unsign
 
 /**
  * find_live() - the check that every pointer from a caller goes through
- * @frame: the frame at @p
+ * @frame: the frame at the pointer
  * @chunk: its chunk, which belongs to an arena of the default policy
- * @p: the pointer
- * @state: set to where its state is
+ * @run_class: the frame's class
+ * @entry: has the pointer, and gets where its state is
  *
  * Context: preemption off.
- * Return: the state if @p is a live block, else STATE_NONE.
+ * Return: the state if the pointer is a live block, else STATE_NONE.
  */
 static __always_inline unsigned long find_live(struct kalloc_frame *frame,
-					       const struct kalloc_chunk *chunk, const void *p,
-					       u8 **state)
+					       const struct kalloc_chunk *chunk,
+					       unsigned long run_class, struct kalloc_entry *entry)
 {
-	unsigned long run_class = READ_ONCE(frame->class), value;
+	unsigned long value;
 
-	if (!state_of(frame, run_class, p, state))
+	if (!locate_state(frame, run_class, entry))
 		return STATE_NONE;
-	value = READ_ONCE(**state);
-	if (unlikely(!state_holds(chunk, run_class, p, value)))
+	value = READ_ONCE(*entry_state(*entry));
+	if (unlikely(!state_holds(chunk, run_class, entry->p, value)))
 		return STATE_NONE;
 	/* For a slot the two are equal, but the run's class is known many cycles sooner. */
 	return run_class ?: value;

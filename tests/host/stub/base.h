@@ -34,6 +34,7 @@ typedef u64 dma_addr_t;
 #define HOST_CONFIG_DEBUG_ATOMIC_SLEEP	HOST_CHECKS
 #define HOST_CONFIG_KASAN_GENERIC	0
 
+#define __uninitialized
 #define __cold			__attribute__((__cold__))
 #define __packed		__attribute__((__packed__))
 #define __aligned(n)		__attribute__((__aligned__(n)))
@@ -83,6 +84,7 @@ typedef u64 dma_addr_t;
 #define PTR_ALIGN(p, a)		((typeof(p))ALIGN((unsigned long)(p), a))
 #define PTR_ALIGN_DOWN(p, a)	((typeof(p))ALIGN_DOWN((unsigned long)(p), a))
 #define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
+#define mul_u64_u64_shr(a, b, shift)	((u64)((unsigned __int128)(a) * (b) >> (shift)))
 #define div_u64(n, d)		((u64)(n) / (u32)(d))
 #define min(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a < _b ? _a : _b; })
 #define max(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a > _b ? _a : _b; })

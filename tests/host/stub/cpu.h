@@ -108,6 +108,10 @@ extern char __start_host_percpu[], __stop_host_percpu[];
 #define per_cpu_ptr(p, cpu)		host_shift(p, host_cpu_offset[cpu])
 #define raw_cpu_ptr(p)			host_shift(p, host_cpu.offset)
 #define this_cpu_ptr			raw_cpu_ptr
+#define get_cpu()			({ preempt_disable(); raw_smp_processor_id(); })
+#define put_cpu()			preempt_enable()
+#define get_cpu_ptr(p)			({ preempt_disable(); raw_cpu_ptr(p); })
+#define put_cpu_ptr(p)			preempt_enable()
 #define this_cpu_read(x)		READ_ONCE(*raw_cpu_ptr(&(x)))
 #define this_cpu_write(x, value)	WRITE_ONCE(*raw_cpu_ptr(&(x)), value)
 #define __this_cpu_dec(x)		({ --*raw_cpu_ptr(&(x)); host_step(); })
