@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A busy arena gives back the pages of a spike that has passed. */
+#include "../src/api/arena.h"
 #include "harness.h"
 
 #define SPIKE		SZ_16M
@@ -70,10 +71,33 @@ static void callers_that_cannot_block_keep_it(struct kunit *test)
 	KUNIT_EXPECT_GE(test, keep_busy(arena, MANY_CALLS), SPIKE);
 }
 
+/* Each round leaves a chunk that is nearly all hole, and the next one is a little smaller. */
+static void holes_do_not_use_up_the_refs(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .limit = SZ_16M);
+	size_t size, n = 0;
+	u32 rows;
+
+	for (size = SZ_2M; size > SZ_256K; size -= SZ_64K, n++) {
+		void *p = kalloc(arena, size, GFP_KERNEL);
+
+		KUNIT_ASSERT_NOT_NULL(test, p);
+		KUNIT_ASSERT_PTR_EQ(test, kalloc_realloc(arena, p, SZ_16K, GFP_KERNEL), p);
+		kalloc_arena_trim(arena);
+	}
+	rows = rcu_dereference_raw(arena->pool.chunks.table)->nr_rows;
+	KUNIT_EXPECT_LE(test, (u64)rows * REF_UNIT << ROW_SHIFT, SZ_8M);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, chunks), n);
+	kt_expect_sound(test, arena);
+	kalloc_arena_reset(arena);
+	KUNIT_EXPECT_EQ(test, kt_stat(arena, reserved_bytes), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_spike_of_any_size_goes_back),
 	KUNIT_CASE(a_spike_that_recurs_stays),
 	KUNIT_CASE(callers_that_cannot_block_keep_it),
+	KUNIT_CASE(holes_do_not_use_up_the_refs),
 	{}
 };
 

@@ -175,7 +175,7 @@ static void drop_chunks(struct kalloc_arena *arena, bool keeps_reserve)
 	u32 ref = 0;
 
 	while ((chunk = kalloc_chunks_next(&arena->pool.chunks, ref))) {
-		ref = chunk->stop;
+		ref = chunk_first_ref(chunk) + 1;
 		if (!keeps_reserve || !chunk->reserve)
 			kalloc_drop_chunk(arena, chunk, keeps_reserve);
 	}

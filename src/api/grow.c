@@ -29,7 +29,7 @@ size_t kalloc_chunk_need(const struct kalloc_arena *arena, u32 size, u32 align)
 
 /*
  * With @trades, the chunk takes the place of as many free pages of the reserve. Returns 0,
- * -EDQUOT if the limit does not allow the chunk, -ENOMEM, or the rows that @spare needs.
+ * -EDQUOT if the limit does not allow the chunk, -ERANGE, or the rows that @spare needs.
  */
 static long try_install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, bool trades,
 			struct kalloc_table **spare)
@@ -71,7 +71,10 @@ static int install(struct kalloc_arena *arena, struct kalloc_chunk *chunk, bool 
 	return ret > 0 ? -ENOMEM : ret;
 }
 
-/* Returns the size added, -ENOMEM, -EBUSY if an arena has the memory, or -EDQUOT for the limit. */
+/*
+ * Returns the size added, -ENOMEM, -EBUSY if an arena has the memory, -EDQUOT for the limit,
+ * or -ERANGE if the arena has no refs for so large a chunk.
+ */
 static long add_chunk(struct kalloc_arena *arena, const struct kalloc_order *order, bool trades)
 {
 	gfp_t gfp = order->gfp & ~__GFP_ACCOUNT;
@@ -169,7 +172,8 @@ int kalloc_grow_by(struct kalloc_arena *arena, size_t want, size_t need, gfp_t g
 	if (need > room)
 		return -ENOSPC;
 	kalloc_ebb_note_growth(arena);
-	size = add_chunk(arena, &order, false);
+	while ((size = add_chunk(arena, &order, false)) == -ERANGE && order.want > need)
+		order.want = max_t(size_t, rounddown_pow_of_two(order.want - 1), need);
 	if (size > 0)
 		add_more_like(arena, size, min_t(size_t, order.want, MIN_STEP), &order);
 	return size > 0 || size == -EDQUOT ? 0 : -ENOMEM;

@@ -195,7 +195,7 @@ static bool glean_arena(struct kalloc_arena *arena, size_t wanted, bool takes, b
 		chunk = kalloc_chunks_next(&arena->pool.chunks, ref);
 		if (!chunk)
 			break;
-		ref = chunk->stop;
+		ref = chunk_first_ref(chunk) + 1;
 		if (trades ? chunk->makeshift : !chunk->reserve)
 			glean_chunk(arena, chunk, &gleaning);
 	}

@@ -16,12 +16,18 @@ struct entry {
 	u8 taken, slots;
 };
 
+/* A chunk by its first ref, and the bytes of it that are done. */
+struct place {
+	u32 ref, offset;
+};
+
 struct map {
 	struct kalloc_pool *pool;
 	struct entry *entries;
 	u32 capacity, count;
 	loff_t first;		/* the position of the chunk's own line; its entries follow */
-	u32 number, size, brk, room, stop;
+	u32 number, size, brk, room;
+	struct place stop;
 	void *start;
 	bool damaged;
 };
@@ -42,16 +48,18 @@ static void record(struct kalloc_block block, const struct kalloc_info *info, vo
 	map->count++;
 }
 
-/* False if there is no piece after @ref. The count may come out above the capacity. */
-static bool copy_piece(struct map *map, u32 ref)
+/* False if there is no piece after @from. The count may come out above the capacity. */
+static bool copy_piece(struct map *map, struct place from)
 {
 	struct kalloc_pool *pool = map->pool;
 	struct kalloc_chunk *chunk;
+	u32 ref = from.ref;
 	void *end;
 
 	mutex_lock(&pool->mutex);
-	for (; (chunk = kalloc_chunks_next(&pool->chunks, ref)); ref = chunk->stop) {
-		end = chunk_at(chunk, max(ref, chunk_ref(chunk, chunk->base)));
+	for (; (chunk = kalloc_chunks_next(&pool->chunks, ref)); ref++) {
+		ref = chunk_first_ref(chunk);
+		end = chunk->base + (ref == from.ref ? from.offset : 0);
 		/* A piece that has become part of a new chunk since is left out. */
 		if (end > chunk->base && kalloc_chunk_holds(chunk, end - 1) &&
 		    kalloc_chunk_holds(chunk, end))
@@ -61,7 +69,7 @@ static bool copy_piece(struct map *map, u32 ref)
 		map->count = 0;
 		map->damaged = kalloc_survey_piece(chunk, map->start, end, record, map);
 		map->size = end - map->start;
-		map->stop = chunk_ref(chunk, end);
+		map->stop = (struct place){ ref, end - chunk->base };
 		map->brk = clamp(READ_ONCE(chunk->brk), map->start, end) - map->start;
 		map->room = pool_room_estimate(pool, chunk);
 		break;
@@ -74,9 +82,9 @@ static bool copy_piece(struct map *map, u32 ref)
 static int next_piece(struct map *map)
 {
 	loff_t first = map->first + map->count + 1;
-	u32 ref = map->stop;
+	struct place from = map->stop;
 
-	while (copy_piece(map, ref)) {
+	while (copy_piece(map, from)) {
 		if (map->count <= map->capacity) {
 			map->first = first;
 			map->number++;
@@ -86,7 +94,7 @@ static int next_piece(struct map *map)
 		map->entries = kvmalloc_array(2 * map->count, sizeof(*map->entries), GFP_KERNEL);
 		map->capacity = map->entries ? 2 * map->count : 0;
 		map->count = 0;
-		map->stop = ref;
+		map->stop = from;
 		map->first = first - 1;
 		if (!map->entries)
 			return -ENOMEM;

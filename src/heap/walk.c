@@ -127,7 +127,7 @@ int kalloc_survey(struct kalloc_pool *pool, kalloc_survey_t survey, void *arg)
 		mutex_lock(&pool->mutex);
 		chunk = kalloc_chunks_next(&pool->chunks, ref);
 		if (chunk) {
-			ref = chunk->stop;
+			ref = chunk_first_ref(chunk) + 1;
 			err = kalloc_survey_piece(chunk, chunk->base, chunk_limit(chunk), survey,
 						  arg) ?: err;
 		}

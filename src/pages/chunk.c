@@ -9,6 +9,8 @@
 #include "sanitizer.h"
 #include "table.h"
 
+#define ROW_BYTES	(REF_UNIT << ROW_SHIFT)
+
 static struct kalloc_table no_table;
 
 static size_t chunk_bytes(size_t size)
@@ -116,7 +118,7 @@ struct kalloc_table *kalloc_table_create(u32 nr_rows, gfp_t gfp)
 
 static u32 rows_of(const struct kalloc_chunk *chunk)
 {
-	return DIV_ROUND_UP(chunk->size, REF_UNIT << ROW_SHIFT);
+	return DIV_ROUND_UP(chunk->size, ROW_BYTES);
 }
 
 /* The lowest row where @chunk would fit if the table were endless. */
@@ -170,7 +172,7 @@ static size_t leaves_of(const struct kalloc_chunks *chunks, const void *start, c
  * @chunk: from kalloc_chunk_create()
  * @spare: a larger table, or NULL; set to NULL if it is used
  *
- * Return: 0, -ENOMEM if the refs are used up, or the rows that @spare must have.
+ * Return: 0, -ERANGE if no such range of refs is left, or the rows that @spare must have.
  */
 long kalloc_chunks_find_refs(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 			     struct kalloc_table **spare)
@@ -179,7 +181,7 @@ long kalloc_chunks_find_refs(struct kalloc_chunks *chunks, struct kalloc_chunk *
 	struct kalloc_table *old = table_of(chunks);
 
 	if (end > MAX_ROWS)
-		return -ENOMEM;
+		return -ERANGE;
 	if (end <= old->nr_rows)
 		return 0;
 	if (!*spare || end > (*spare)->nr_rows)
@@ -210,6 +212,29 @@ void kalloc_chunks_add(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk)
 	kalloc_regions_reset(chunks, chunk, chunk->base, chunk_limit(chunk), U8_MAX);
 }
 
+static void vacate_row(struct kalloc_chunks *chunks, u32 row)
+{
+	fill_rows(chunks, row, 1, NULL);
+	chunks->first_gap = min(chunks->first_gap, row);
+}
+
+/* Give up the rows that a new hole has emptied. The first stays, for kalloc_chunks_next(). */
+static void vacate_hole(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk, void *start,
+			void *end)
+{
+	void *row = chunk->base + max_t(size_t, round_down(start - chunk->base, ROW_BYTES),
+					ROW_BYTES);
+	void *p;
+
+	for (; row < end; row += ROW_BYTES) {
+		for (p = row; p < row + ROW_BYTES; p += FRAME_BYTES)
+			if ((p < start || p >= end) && kalloc_chunk_holds(chunk, p))
+				break;
+		if (p == row + ROW_BYTES)
+			vacate_row(chunks, chunk_ref(chunk, row) >> ROW_SHIFT);
+	}
+}
+
 /* Make a hole of pages that no heap owns any more. The caller gives them back. */
 void kalloc_chunks_cut(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk, void *start,
 		       void *end)
@@ -221,21 +246,19 @@ void kalloc_chunks_cut(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 	chunks->nr_leaves -= leaves_of(chunks, start, end);
 	WRITE_ONCE(chunks->held, chunks->held - (end - start));
 	chunk->held -= end - start;
+	vacate_hole(chunks, chunk, start, end);
 	forget(start, end);
 }
 
 /* Free a chunk that is all hole. */
 void kalloc_chunks_remove(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk)
 {
-	u32 gap = chunk_ref(chunk, chunk->base) >> ROW_SHIFT;
-
-	fill_rows(chunks, gap, rows_of(chunk), NULL);
-	chunks->first_gap = min(chunks->first_gap, gap);
+	vacate_row(chunks, chunk_first_ref(chunk) >> ROW_SHIFT);
 	chunks->bytes -= chunk_bytes(chunk->size);
 	kfree_rcu(chunk, rcu);
 }
 
-/* The first chunk that ends after @ref, or NULL. */
+/* The first chunk that starts at or after @ref, or NULL. */
 struct kalloc_chunk *kalloc_chunks_next(const struct kalloc_chunks *chunks, u32 ref)
 {
 	const struct kalloc_table *table = table_of(chunks);
@@ -244,7 +267,7 @@ struct kalloc_chunk *kalloc_chunks_next(const struct kalloc_chunks *chunks, u32 
 	for (i = ref >> ROW_SHIFT; i < table->nr_rows; i++) {
 		struct kalloc_chunk *chunk = READ_ONCE(table->row[i]);
 
-		if (chunk && chunk->stop > ref)
+		if (chunk && chunk_first_ref(chunk) == i << ROW_SHIFT && i << ROW_SHIFT >= ref)
 			return chunk;
 	}
 	return NULL;

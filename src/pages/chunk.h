@@ -10,6 +10,7 @@
  * A "ref" numbers the bytes of one arena's chunks, in units of 8. It is half the
  * size of a pointer, so that two links fit in a 16-byte block, and it can be
  * proved to lie inside the arena before it is followed. Ref 0 means none.
+ * The refs of a hole may go to another chunk, or a long life of cutting would use them up.
  */
 #ifndef _KALLOC_CHUNK_H
 #define _KALLOC_CHUNK_H
@@ -134,10 +135,10 @@ void kalloc_chunks_remove(struct kalloc_chunks *chunks, struct kalloc_chunk *chu
 struct kalloc_chunk *kalloc_chunks_next(const struct kalloc_chunks *chunks, u32 ref);
 size_t kalloc_chunks_metadata(const struct kalloc_chunks *chunks);
 
-/* In the order of their refs. The caller holds the pool's mutex or a heap's lock. */
+/* In the order of their first refs. The caller holds the pool's mutex or a heap's lock. */
 #define for_each_chunk(chunk, chunks)				\
 	for (chunk = kalloc_chunks_next(chunks, 0); chunk;	\
-	     chunk = kalloc_chunks_next(chunks, chunk->stop))
+	     chunk = kalloc_chunks_next(chunks, chunk_first_ref(chunk) + 1))
 
 #define for_each_piece(start, end, chunk)			\
 	for (end = (chunk)->base; kalloc_chunk_next_piece(chunk, &(start), &(end));)
@@ -175,6 +176,11 @@ static inline void chunk_set_owner(struct kalloc_chunk *chunk, void *p, size_t s
 static __always_inline u32 chunk_ref(const struct kalloc_chunk *chunk, const void *p)
 {
 	return ((unsigned long)p - chunk->origin) / REF_UNIT;
+}
+
+static inline u32 chunk_first_ref(const struct kalloc_chunk *chunk)
+{
+	return chunk_ref(chunk, chunk->base);
 }
 
 static __always_inline void *chunk_at(const struct kalloc_chunk *chunk, u32 ref)
