@@ -71,11 +71,14 @@ bool kalloc_chunk_next_piece(const struct kalloc_chunk *chunk, void **start, voi
 {
 	void *p = *end;
 
+	if (chunk->held == chunk->size) {
+		*start = p;
+		*end = chunk_limit(chunk);
+		return p < *end;
+	}
 	while (p < chunk_limit(chunk) && !kalloc_chunk_holds(chunk, p))
 		p += FRAME_BYTES;
 	*start = p;
-	if (chunk->held == chunk->size)
-		p = chunk_limit(chunk);
 	while (kalloc_chunk_holds(chunk, p))
 		p += FRAME_BYTES;
 	*end = p;
@@ -133,22 +136,17 @@ static u32 find_gap(const struct kalloc_chunks *chunks, const struct kalloc_chun
 	return gap;
 }
 
-static void fill_rows(struct kalloc_chunks *chunks, u32 from, u32 n, struct kalloc_chunk *chunk)
+/* Whether the arena has a frame in the leaf of @p, going from there in steps of @step. */
+static bool has_a_frame(const struct kalloc_chunks *chunks, const void *p, int step)
 {
-	while (n--)
-		/* Pairs with the loads that depend on the row in chunks_find(). */
-		smp_store_release(&table_of(chunks)->row[from + n], chunk);
-}
-
-/* Whether one of the frames from @p to @end, which are in one leaf, is the arena's. */
-static bool has_a_frame(const struct kalloc_chunks *chunks, const void *p, const void *end)
-{
-	const struct kalloc_frame *frame;
+	unsigned int i = ((unsigned long)p >> FRAME_SHIFT) % LEAF_FRAMES;
+	const struct kalloc_frame *frames;
 	bool found = false;
 
 	rcu_read_lock();
-	for (frame = kalloc_frame_of(p); p != end && !found; p += FRAME_BYTES, frame++) {
-		const struct kalloc_chunk *chunk = READ_ONCE(frame->chunk);
+	frames = kalloc_frame_of(p) - i;
+	for (i += step; i < LEAF_FRAMES && !found; i += step) {
+		const struct kalloc_chunk *chunk = READ_ONCE(frames[i].chunk);
 
 		found = chunk && READ_ONCE(chunk->among) == chunks;
 	}
@@ -160,10 +158,9 @@ static bool has_a_frame(const struct kalloc_chunks *chunks, const void *p, const
 static size_t leaves_of(const struct kalloc_chunks *chunks, const void *start, const void *end)
 {
 	size_t leaves = leaf_key(end - 1) - leaf_key(start) + 1;
-	size_t shared = has_a_frame(chunks, PTR_ALIGN_DOWN(start, BIT(LEAF_SHIFT)), start) +
-			has_a_frame(chunks, end, PTR_ALIGN(end, BIT(LEAF_SHIFT)));
 
-	return leaves - min(leaves, shared);
+	leaves -= has_a_frame(chunks, start, -1);
+	return leaves - (leaves && has_a_frame(chunks, end - 1, 1));
 }
 
 /**
@@ -196,11 +193,13 @@ long kalloc_chunks_find_refs(struct kalloc_chunks *chunks, struct kalloc_chunk *
 /* Give a chunk the refs that have been found for it, and count it. */
 void kalloc_chunks_add(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk)
 {
-	u32 gap = find_gap(chunks, chunk);
+	u32 gap = find_gap(chunks, chunk), i;
 
 	chunk->origin = (unsigned long)chunk->base - ((unsigned long)gap << ROW_SHIFT) * REF_UNIT;
 	chunk->stop = (gap << ROW_SHIFT) + chunk->size / REF_UNIT;
-	fill_rows(chunks, gap, rows_of(chunk), chunk);
+	smp_wmb(); /* Pairs with the loads that depend on the row in chunks_find(). */
+	for (i = 0; i < rows_of(chunk); i++)
+		WRITE_ONCE(table_of(chunks)->row[gap + i], chunk);
 	if (chunks->first_gap == gap)
 		chunks->first_gap += rows_of(chunk);
 
@@ -214,7 +213,7 @@ void kalloc_chunks_add(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk)
 
 static void vacate_row(struct kalloc_chunks *chunks, u32 row)
 {
-	fill_rows(chunks, row, 1, NULL);
+	WRITE_ONCE(table_of(chunks)->row[row], NULL);
 	chunks->first_gap = min(chunks->first_gap, row);
 }
 
