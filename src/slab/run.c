@@ -69,8 +69,11 @@ static void set_all_free(struct kalloc_frame *run, unsigned int class, void *sta
 	run->sum = bitmap_sum(class, bitmap);
 }
 
-/* Add a run whose slots are all free. False if the heap has no free frame. */
-bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
+/*
+ * Add a run whose slots are all free. False if the heap has no free frame. Only a free
+ * ends a run, so none is made where the batch could not take a slot: see kalloc_runs_take().
+ */
+bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class, bool first)
 {
 	struct kalloc_heap *heap = &slab->heap;
 	struct kalloc_block block;
@@ -81,8 +84,10 @@ bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class)
 	heap->searches++;
 	if (!kalloc_index_find(heap, size, FRAME_BYTES, &block))
 		return false;
-	start = kalloc_heap_carve(heap, &block, fit_start(heap, block, FRAME_BYTES), &size);
-	if (!start)
+	start = fit_start(heap, block, FRAME_BYTES);
+	if (!first && !kalloc_regions_claim(&heap->pool->chunks, block.chunk, start, start + size))
+		return false;
+	if (!kalloc_heap_carve(heap, &block, start, &size))
 		return false;
 	heap_move_break(heap, block.chunk, start + size);
 	heap_spend(heap, EFFORT_BLOCK);
@@ -352,5 +357,5 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 		return "the state of one of the run's slots is overwritten";
 	if (run->nr_free && !is_listed(slab, run, block_ref(block)))
 		return "the run has a free slot but is on no list";
-	return NULL;
+	return info->taken ? NULL : "the run is empty, and nothing will ever end it";
 }

@@ -16,7 +16,7 @@
 #include "slab.h"
 
 /* These need the heap's lock. */
-bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class);
+bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class, bool first);
 u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc_entry *entries,
 		     u32 want, bool first);
 u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,

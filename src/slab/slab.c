@@ -144,7 +144,7 @@ u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 	do {
 		if (may_create && !slab->partial[class])
 			may_create = deserves_run(slab, class, align) &&
-				     kalloc_run_create(slab, class);
+				     kalloc_run_create(slab, class, !got);
 		if (runs && slab->partial[class]) {
 			n = kalloc_runs_take(slab, class, entries + got, want - got, !got);
 		} else {
