@@ -13,7 +13,8 @@
 
 #include "pool.h"
 
-#define MAX_DEPTH	2
+/* A task, a probe on its call, an NMI and a probe on that. */
+#define MAX_DEPTH	4
 #define NESTED_TRIES	8
 
 /* A heap tells the pool of changes from this size up, so that CPUs seldom write to one line. */
@@ -22,11 +23,11 @@
 /**
  * struct locking - what one CPU is doing with heaps' locks
  * @depth: how many it holds or waits for
- * @outer: the first of them
+ * @heaps: whose they are, the outermost first
  */
 struct locking {
 	unsigned int depth;
-	struct kalloc_heap *outer;
+	struct kalloc_heap *heaps[MAX_DEPTH];
 };
 
 static DEFINE_PER_CPU(struct locking, locking);
@@ -51,6 +52,17 @@ static noinline bool try_briefly(struct kalloc_heap *heap, struct kalloc_call *c
 	return false;
 }
 
+/* A trylock always succeeds on a uniprocessor, so it cannot be left to tell. */
+static noinline bool may_nest(struct locking *mine, unsigned int depth, struct kalloc_heap *heap)
+{
+	unsigned int i;
+
+	for (i = 0; i < depth; i++)
+		if (READ_ONCE(mine->heaps[i]) == heap)
+			return false;
+	return depth < MAX_DEPTH;
+}
+
 static __always_inline bool acquire(struct kalloc_heap *heap, struct kalloc_call *call)
 {
 	struct locking *mine;
@@ -60,12 +72,10 @@ static __always_inline bool acquire(struct kalloc_heap *heap, struct kalloc_call
 	local_irq_save(flags);
 	mine = this_cpu_ptr(&locking);
 	depth = mine->depth;
-	/* A trylock always succeeds on a uniprocessor, so it cannot be left to tell. */
-	if (unlikely(depth) && (depth == MAX_DEPTH || READ_ONCE(mine->outer) == heap))
+	if (unlikely(depth) && !may_nest(mine, depth, heap))
 		goto busy;
 	WRITE_ONCE(mine->depth, depth + 1);
-	if (likely(!depth))
-		WRITE_ONCE(mine->outer, heap);
+	WRITE_ONCE(mine->heaps[depth], heap);
 	barrier();
 
 	if (likely(!depth && !in_nmi())) {
