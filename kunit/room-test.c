@@ -266,12 +266,14 @@ static void a_load_fits_as_well_the_third_time(struct kunit *test)
 }
 
 /* The arena has room for @size, but its lists may be damaged. */
-static void expect_served_after_worker(struct kunit *test, struct kalloc_arena *arena, size_t size)
+static void *expect_served_after_worker(struct kunit *test, struct kalloc_arena *arena, size_t size)
 {
 	void *p = kalloc(arena, size, KT_ATOMIC);
 
 	kt_await_worker(arena);
-	KUNIT_EXPECT_NOT_NULL_MSG(test, p ?: kalloc(arena, size, GFP_ATOMIC), "%zu bytes", size);
+	p = p ?: kalloc(arena, size, GFP_ATOMIC);
+	KUNIT_EXPECT_NOT_NULL_MSG(test, p, "%zu bytes", size);
+	return p;
 }
 
 static void an_overflow_into_the_free_tail_loses_none_of_it(struct kunit *test)
@@ -285,7 +287,7 @@ static void an_overflow_into_the_free_tail_loses_none_of_it(struct kunit *test)
 			void *p = kt_alloc(test, arena, size);
 
 			kt_scribble(p + size, by, 0x41);
-			expect_served_after_worker(test, arena, size);
+			kalloc_free(expect_served_after_worker(test, arena, size));
 			expect_served_after_worker(test, arena, 900000);
 			KUNIT_EXPECT_GT(test, kt_stat(arena, bad_frees), bad_frees);
 			KUNIT_EXPECT_TRUE(test, kt_holds(p, size, 0));

@@ -189,8 +189,13 @@ struct kalloc_grant kalloc_take_larger(struct kalloc_request *req)
 /* The first attempt of a call, which also tells the caches what is asked of the arena. */
 struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 {
+	struct kalloc_pool *pool = &req->arena->pool;
+
 	if (req->arena->caches.cpu)
 		kalloc_enforce_budget(&req->arena->caches, req->size, req->call.patient);
+	if (is_slab(pool))
+		kalloc_spare_balance(pool->heaps[pool_node(pool, numa_mem_id())], req->size,
+				     req->align, &req->call);
 	return kalloc_take(req);
 }
 

@@ -3,8 +3,6 @@
 #include <linux/cpumask.h>
 #include <linux/sched.h>
 
-#include "../heap/index.h"
-#include "../pages/region.h"
 #include "loan.h"
 
 /* What moving frames costs beyond the cut and the merge: two locks and two searches. */
@@ -12,6 +10,13 @@
 
 /* Neighbouring frames share a cache line in the page map, so two CPUs should not share them. */
 #define CACHE_LOAN_ALIGN	(4 * FRAME_BYTES)
+
+/* The spare heap's part of an arena, and the least that it should have in a small one. */
+#define SPARE_SHARE	8
+#define SPARE_WANTED	SZ_16K
+
+/* A main heap that has needed the stock keeps it for this many trips, lest it go to and fro. */
+#define SPARE_DELAY	256
 
 /* A CPU gets a heap of its own only if the arena can afford each one a few loans. */
 unsigned int kalloc_heaps_wanted(unsigned int nr_nodes, size_t limit, bool cached)
@@ -38,33 +43,57 @@ static size_t loan_size(const struct kalloc_pool *pool)
 	return round_down(clamp_t(size_t, size, LOAN_MIN, LOAN_MAX), CACHE_LOAN_ALIGN);
 }
 
-/* What a loan moves. With a @size of 0, it is all the frames of the largest free block. */
+/* What a loan moves. With a @size of 0, it is all the frames of one free block. */
 struct loan {
 	struct kalloc_heap *from, *to;	/* A @to of NULL is the main heap of the frames' node. */
 	size_t size;
 	bool for_cache;
+	bool unasked;			/* It stocks the spare before any caller has missed that. */
 	struct kalloc_chunk *chunk;
 	void *start;
 };
 
-static bool take_frames(struct loan *loan)
+static u32 largest_in(const struct kalloc_heap *heap)
+{
+	return index_floor(lists_last(&heap->lists.nonempty));
+}
+
+static bool find_frames(struct loan *loan, struct kalloc_block *block)
 {
 	struct kalloc_heap *heap = loan->from;
 	u32 align = loan->for_cache ? CACHE_LOAN_ALIGN : FRAME_BYTES;
+
+	/* The end of the largest free block is what the heap's own callers would come to last. */
+	if (loan->unasked) {
+		if (!kalloc_index_find(heap, largest_in(heap), heap->pool->align, block) ||
+		    block_size(*block) < loan->size + FRAME_BYTES)
+			return false;
+		loan->start = frame_start(block_end(*block)) - loan->size;
+		return true;
+	}
+	if (!kalloc_index_find(heap, loan->size ?: FRAME_BYTES, align, block))
+		return false;
+	loan->start = fit_start(heap, *block, align);
+	loan->size = loan->size ?: frame_start(block_end(*block)) - loan->start;
+	return true;
+}
+
+static bool take_frames(struct loan *loan)
+{
+	struct kalloc_heap *heap = loan->from;
 	struct kalloc_block block;
 
-	if (!kalloc_index_find(heap, loan->size ?: FRAME_BYTES, align, &block))
+	if (!find_frames(loan, &block))
 		return false;
 	loan->chunk = block.chunk;
-	loan->start = fit_start(heap, block, align);
-	loan->size = loan->size ?: frame_start(block_end(block)) - loan->start;
 	/* Free memory in a heap that keeps it splits a region as a cached block does. */
 	if (loan->for_cache && !kalloc_regions_claim(&heap->pool->chunks, block.chunk, loan->start,
 						     loan->start + loan->size))
 		return false;
 	if (!kalloc_heap_take_frames(heap, &block, loan->start, loan->start + loan->size))
 		return false;
-	heap_move_break(heap, block.chunk, loan->start + loan->size);
+	if (loan->for_cache)
+		heap_move_break(heap, block.chunk, loan->start + loan->size);
 	return true;
 }
 
@@ -79,7 +108,8 @@ static bool move_frames(struct loan *loan, struct kalloc_call *call)
 	if (kalloc_is_nested() || !atomic_inc_unless_negative(&pool->loans))
 		goto out;
 	kalloc_heap_lock(loan->from, call);
-	moved = take_frames(loan);
+	/* Whoever has the mutex may be gathering every free byte for its last look. */
+	moved = !(loan->unasked && mutex_is_locked(&pool->mutex)) && take_frames(loan);
 	kalloc_heap_unlock(loan->from);
 	if (moved) {
 		struct kalloc_heap *to = loan->to ?: main_heap_of(loan->chunk);
@@ -128,14 +158,13 @@ static size_t stock_for(const struct kalloc_pool *pool, size_t size)
 {
 	size_t stock = max_t(size_t, 4 * frames_for(pool, size), LOAN_MIN);
 
-	stock = min(stock, READ_ONCE(pool->chunks.held) / 8);
+	stock = min(stock, READ_ONCE(pool->chunks.held) / SPARE_SHARE);
 	return max(round_down(stock, FRAME_BYTES), frames_for(pool, size));
 }
 
 bool kalloc_spare_is_low(struct kalloc_pool *pool, size_t size)
 {
-	return index_floor(lists_last(&spare_heap(pool)->lists.nonempty)) <
-	       max(stock_for(pool, size) / 2, size + pool->overhead);
+	return largest_in(spare_heap(pool)) < max(stock_for(pool, size) / 2, size + pool->overhead);
 }
 
 void kalloc_spare_stock(struct kalloc_pool *pool, size_t size)
@@ -156,11 +185,44 @@ void kalloc_spare_stock(struct kalloc_pool *pool, size_t size)
 	}
 }
 
+/* Stock the spare before anyone has asked, if @main has plenty beyond the @need of this call. */
+void __kalloc_spare_set_aside(struct kalloc_heap *main, u32 need, struct kalloc_call *call)
+{
+	struct kalloc_pool *pool = main->pool;
+	struct loan loan = { main, spare_heap(pool), .unasked = true };
+	size_t share = min_t(size_t, READ_ONCE(pool->chunks.held) / SPARE_SHARE, CHUNK_MAX);
+	u32 largest = largest_in(main);
+
+	if (call->effort < EFFORT_LOAN || largest < need || pool->align > FRAME_BYTES)
+		return;
+	loan.size = min_t(size_t, max_t(size_t, share, SPARE_WANTED), (largest - need) / 2);
+	loan.size = round_down(loan.size, FRAME_BYTES);
+	if (loan.size >= max_t(size_t, share / 4, SPARE_MIN))
+		move_frames(&loan, call);
+}
+
+/* @main has no block of @need bytes. The spare keeps most of its stock for as long as it can. */
+void __kalloc_spare_take_back(struct kalloc_heap *main, u32 need, struct kalloc_call *call)
+{
+	struct loan loan = { spare_heap(main->pool) };
+	u32 stock = largest_in(loan.from);
+
+	loan.size = ALIGN(max(need, stock / 4), FRAME_BYTES);
+	if (loan.size + SPARE_MIN > stock)
+		loan.size = 0;
+	if (move_frames(&loan, call))
+		WRITE_ONCE(main->spare_due, trips_to(main) + SPARE_DELAY);
+}
+
 /* Bring every free frame back to its main heap, but those of the spare only @with_spare. */
 void kalloc_loans_recall(struct kalloc_pool *pool, bool with_spare)
 {
 	unsigned int i;
 
+	/* Frames that are on their way would be missed. They move with preemption off. */
+	smp_mb(); /* Pairs with the count in move_frames(): that sees the mutex, or we see it. */
+	while (atomic_read_acquire(&pool->loans))
+		cond_resched();
 	for (i = pool->nr_nodes + !with_spare; i < pool->nr_heaps; i++)
 		while (lists_last(&pool->heaps[i]->lists.nonempty) >= index_list(FRAME_BYTES) &&
 		       move_frames(&(struct loan){ pool->heaps[i] }, &KALLOC_CALL(_RET_IP_)))

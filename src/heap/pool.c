@@ -13,6 +13,7 @@ static void clear_heap(struct kalloc_heap *heap)
 	memset((void *)heap + offsetof(struct kalloc_heap, free_bytes), 0,
 	       ops->heap_bytes - offsetof(struct kalloc_heap, free_bytes));
 	heap->relisting = false;
+	heap->spare_due = heap->locks;
 	heap->link_key = next_link_key(heap->link_key);
 	if (ops->clear)
 		ops->clear(heap);

@@ -80,6 +80,7 @@ struct kalloc_lists {
  * @examined: likewise
  * @peak_used: the most that the pool was seen to have in use
  * @peak_extent: the most that @extent has been
+ * @spare_due: a main heap stocks the spare unasked only once @locks has come to this
  * @free_bytes: in free blocks and free slots. From here on, a reset zeroes everything.
  * @spare_bytes: whole pages inside free blocks, the reserve's aside
  * @used_bytes: the usable size of the blocks that callers and caches have
@@ -101,6 +102,7 @@ struct kalloc_heap {
 	unsigned long irq_flags;
 	u64 locks, allocs, splits, merges, searches, examined;
 	size_t peak_used, peak_extent;
+	unsigned long spare_due;
 
 	size_t free_bytes, spare_bytes, used_bytes, used_blocks;
 	size_t told_free, told_used;
@@ -238,9 +240,11 @@ static __always_inline void heap_count_used(struct kalloc_heap *heap, long bytes
 static __always_inline void heap_move_break(struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 					    void *to)
 {
-	if (likely(to <= READ_ONCE(chunk->brk)))
+	void *brk = READ_ONCE(chunk->brk);
+
+	if (likely(to <= brk))
 		return;
-	heap->extent += to - chunk->brk;
+	heap->extent += to - brk;
 	heap->peak_extent = max(heap->peak_extent, heap->extent);
 	WRITE_ONCE(chunk->brk, to);
 }

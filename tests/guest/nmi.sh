@@ -12,8 +12,6 @@ interrupt() {
 	create a "$1" "$2"
 	puppet start 1 0 "$3" churn
 	await_rounds 1000
-	# The first NMI has the spare heap stocked, and others can come before that is done.
-	try nmi 1 20 "$4" all
 	try nmi 1 1000 "$4" all
 	puppet stop
 	read -r refusals <$PUPPET/nmi_refusals

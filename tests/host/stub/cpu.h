@@ -168,6 +168,7 @@ struct mutex {
 };
 
 #define DEFINE_MUTEX(name)		struct mutex name
+#define mutex_is_locked(mutex)		((mutex)->locked)
 #define mutex_init(mutex)		((mutex)->locked = false)
 #define lockdep_assert_held(lock)	host_rule((lock)->locked)
 
