@@ -11,12 +11,12 @@
 /* Neighbouring frames share a cache line in the page map, so two CPUs should not share them. */
 #define CACHE_LOAN_ALIGN	(4 * FRAME_BYTES)
 
-/* The spare heap's part of an arena, and the least that it should have in a small one. */
+/* The spare heap's part of an arena, and what it gets of a small one, up to twice that part. */
 #define SPARE_SHARE	8
 #define SPARE_WANTED	SZ_16K
 
 /* A main heap that has needed the stock keeps it for this many trips, lest it go to and fro. */
-#define SPARE_DELAY	256
+#define SPARE_DELAY	4096
 
 /* A CPU gets a heap of its own only if the arena can afford each one a few loans. */
 unsigned int kalloc_heaps_wanted(unsigned int nr_nodes, size_t limit, bool cached)
@@ -195,7 +195,8 @@ void __kalloc_spare_set_aside(struct kalloc_heap *main, u32 need, struct kalloc_
 
 	if (call->effort < EFFORT_LOAN || largest < need || pool->align > FRAME_BYTES)
 		return;
-	loan.size = min_t(size_t, max_t(size_t, share, SPARE_WANTED), (largest - need) / 2);
+	loan.size = min_t(size_t, clamp_t(size_t, SPARE_WANTED, share, 2 * share),
+			  (largest - need) / 2);
 	loan.size = round_down(loan.size, FRAME_BYTES);
 	if (loan.size >= max_t(size_t, share / 4, SPARE_MIN))
 		move_frames(&loan, call);
