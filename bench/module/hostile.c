@@ -190,7 +190,10 @@ static void reply_trial(const struct trial *t)
 	reply_field("calls", t->calls);
 	reply_field("refused", t->refused);
 	reply_field("call_ns", t->worst.ns);
-	reply("call=%s of %zu in %s\t", t->worst.call, t->worst.size, t->worst.step);
+	reply("call=%s of %zu in %s", t->worst.call, t->worst.size, t->worst.step);
+	if (t->untimed)
+		reply(" (%llu of %llu calls not timed)", t->untimed, t->calls);
+	reply("\t");
 	watch_reply(&t->watch);
 }
 

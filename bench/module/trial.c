@@ -13,12 +13,27 @@
 #include <linux/sched.h>
 #include <linux/sched/stat.h>
 
+#include <trace/events/power.h>
+
 #include "trial.h"
 
 #define TURN_CALLS	509	/* on one CPU; a prime, so that no loop falls into step with it */
 #define REST_US		50
 #define MAX_RESTS	20000
 #define TICK_MARGIN_US	100
+
+/* How often a CPU has gone idle or woken, and those that are awake. */
+static atomic_t idle_changes;
+static struct cpumask awake;
+
+static void on_idle(void *unused, unsigned int state, unsigned int cpu)
+{
+	if (state == (unsigned int)PWR_EVENT_EXIT)
+		cpumask_set_cpu(cpu, &awake);
+	else
+		cpumask_clear_cpu(cpu, &awake);
+	atomic_inc(&idle_changes);
+}
 
 /*
  * The emulator turns to the other CPUs at each tick, even in the middle of a call. So
@@ -33,18 +48,30 @@ static void avoid_tick(struct trial *t)
 	t->tick = tick;
 }
 
+/* Once the other CPUs are idle, none can have a turn without on_idle() seeing it. */
 static u64 start_clock(struct trial *t)
 {
 	if (num_online_cpus() > 1)
 		avoid_tick(t);
-	local_irq_disable();
-	return ktime_get_ns();
+	for (;;) {
+		local_irq_disable();
+		t->idle_changes = atomic_read(&idle_changes);
+		if (cpumask_any_but(&awake, smp_processor_id()) >= nr_cpu_ids)
+			return ktime_get_ns();
+		local_irq_enable();
+		cpu_relax();
+	}
 }
 
-static u64 stop_clock(u64 start)
+/* Returns 0 if another CPU has had a turn, whose instructions the clock has counted too. */
+static u64 stop_clock(struct trial *t, u64 start)
 {
 	u64 ns = ktime_get_ns() - start;
 
+	if (t->idle_changes != atomic_read(&idle_changes)) {
+		t->untimed++;
+		ns = 0;
+	}
 	local_irq_enable();
 	return ns;
 }
@@ -95,7 +122,7 @@ void *trial_alloc(struct trial *t, size_t size, size_t align)
 	struct kalloc_arena *arena = t->peer.arena;
 	u64 start = start_clock(t);
 	void *p = align ? kalloc_aligned(arena, size, align, t->gfp) : kalloc(arena, size, t->gfp);
-	u64 ns = stop_clock(start);
+	u64 ns = stop_clock(t, start);
 
 	t->refused += !p;
 	count_call(t, !p ? "refused alloc" : align ? "aligned alloc" : "alloc", size, ns);
@@ -108,12 +135,12 @@ void *trial_realloc(struct trial *t, const struct block *block, size_t size)
 	size_t kept = min(kalloc_usable_size(block->p), size);
 	u64 start = start_clock(t);
 	void *p = kalloc_realloc(t->peer.arena, block->p, size, t->gfp);
-	u64 ns = stop_clock(start);
+	u64 ns = stop_clock(t, start);
 
 	if (p && p != block->p) {
 		start = start_clock(t);
 		memcpy(t->scratch, p, kept);
-		ns -= min(ns, stop_clock(start) - t->clock_ns);
+		ns -= min(ns, stop_clock(t, start) - t->clock_ns);
 	}
 	t->refused += !p;
 	count_call(t, p ? "realloc" : "refused realloc", size, ns);
@@ -125,7 +152,7 @@ void trial_free(struct trial *t, const struct block *block)
 	u64 start = start_clock(t);
 
 	kalloc_free(block->p);
-	count_call(t, "free", block->size, stop_clock(start));
+	count_call(t, "free", block->size, stop_clock(t, start));
 }
 
 /* Takes a random block off the list of live ones, which must not be empty. */
@@ -149,7 +176,9 @@ int trial_begin(struct trial *t, const struct args *args)
 		.blocks = kvmalloc_array(args->blocks, sizeof(*t->blocks), GFP_KERNEL),
 		.scratch = kvmalloc(TRIAL_REALLOC_MAX, GFP_KERNEL),
 	};
-	t->clock_ns = stop_clock(start_clock(t));
+	cpumask_clear(&awake);
+	t->sees_idle = num_online_cpus() > 1 && !register_trace_cpu_idle(on_idle, NULL);
+	t->clock_ns = stop_clock(t, start_clock(t));
 	prandom_seed_state(&t->rnd, 1);
 	sched_set_fifo_low(current);
 	move_to_cpu(0);
@@ -160,6 +189,10 @@ int trial_begin(struct trial *t, const struct args *args)
 
 void trial_end(struct trial *t)
 {
+	if (t->sees_idle) {
+		unregister_trace_cpu_idle(on_idle, NULL);
+		tracepoint_synchronize_unregister();
+	}
 	peer_destroy(&t->peer);
 	watch_destroy(&t->watch);
 	kvfree(t->blocks);

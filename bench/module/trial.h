@@ -24,6 +24,9 @@ struct block {
  * @step: the part of the history that is being played
  * @calls: timed calls so far
  * @refused: those of them that returned NULL
+ * @untimed: those during which the emulator turned to another CPU
+ * @sees_idle: it follows the CPUs into and out of idle, in order to tell
+ * @idle_changes: how often they had done so when the clock was started
  * @clock_ns: what timing a call costs
  * @tick: the last tick that was slept through
  * @scratch: where a realloc's copying is repeated, to learn what it cost
@@ -44,6 +47,9 @@ struct trial {
 	const char *step;
 	u64 calls;
 	u64 refused;
+	u64 untimed;
+	bool sees_idle;
+	int idle_changes;
 	u64 clock_ns;
 	u64 tick;
 	void *scratch;
