@@ -49,16 +49,18 @@ static const struct {
 
 static void print_failure(const struct kalloc_report *report, const char *arena)
 {
-	char caller[REPORT_BYTES];
+	char line[REPORT_BYTES];
 
-	/* Looking up a symbol takes long, and printk() would do it with IRQs off. */
-	scnprintf(caller, sizeof(caller), "%pS", (void *)report->caller);
+	/* printk() would format all this twice, with IRQs off. */
 	if (report->what == causes[GFP].text)
-		pr_warn("%s, caller %s\n", report->what, caller);
+		scnprintf(line, sizeof(line), "%s, caller %pS", report->what,
+			  (void *)report->caller);
 	else
-		pr_warn("arena %s: %zu bytes for %s failed: %s (largest free block %zu, free %zu, held %zu, limit %zu)\n",
-			arena, report->size, caller, report->what, report->largest, report->free,
-			report->held, report->limit);
+		scnprintf(line, sizeof(line),
+			  "arena %s: %zu bytes for %pS failed: %s (largest free block %zu, free %zu, held %zu, limit %zu)",
+			  arena, report->size, (void *)report->caller, report->what,
+			  report->largest, report->free, report->held, report->limit);
+	pr_warn("%s\n", line);
 }
 
 static size_t free_bytes(struct kalloc_pool *pool)

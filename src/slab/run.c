@@ -2,6 +2,7 @@
 /* Making runs, taking and returning their slots, and giving them back. See run.h. */
 #include "../heap/index.h"
 #include "../heap/report.h"
+#include "../heap/walk.h"
 #include "../pages/region.h"
 #include "run.h"
 
@@ -297,7 +298,10 @@ u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
 	return left;
 }
 
-/* No cache holds anything, so give back each slot that is neither live nor known to be free. */
+/*
+ * No cache holds anything, so give back each slot that is neither live nor known to be free.
+ * This is part of a walk, and may pause it.
+ */
 void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 {
 	struct kalloc_frame *run = kalloc_frame_of(start);
@@ -307,17 +311,20 @@ void kalloc_run_free_cached(struct kalloc_slab *slab, void *start)
 
 	if (!bitmap_is_intact(run, class, start))
 		lose_free_slots(slab, run, start);
-	/* What has reached the bitmap may have made a live slot's state look cached. */
-	if (has_many_slots(class) && run->free_bits == RUN_OVERWRITTEN)
-		return;
-	for (slot = 0; slot < class_slots(class) && run->class; slot++) {
+	for (slot = 0; slot < class_slots(class) && run->class == class; slot++) {
 		u32 bits = has_many_slots(class) ? bitmap_of(class, start)[slot / 32] :
 						   run->free_bits;
 		struct kalloc_entry entry = make_entry(start + slot * class_stride(class),
 						       states + slot);
 
+		/* What has reached the bitmap may have made a live slot's state look cached. */
+		if (has_many_slots(class) && run->free_bits == RUN_OVERWRITTEN)
+			return;
 		if (!(bits & BIT(slot % 32)) && READ_ONCE(states[slot]) == STATE_CACHED)
 			kalloc_run_put(slab, run, &entry, 1);
+		heap_spend(&slab->heap, EFFORT_SLOT);
+		if (!heap_has_effort(&slab->heap))
+			kalloc_walk_pause(&slab->heap);
 	}
 }
 
@@ -332,7 +339,7 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 	struct kalloc_frame *run = pagemap_frame(block.p);
 	unsigned int class = run->class;
 	const u8 *states = run_states(run, class, block.p);
-	u32 slot, idle = 0, live = 0;
+	u32 slots = class_slots(class), slot, idle = 0, live = 0;
 
 	if (!starts_frame(block.p) || block_size(block) != FRAME_BYTES || !class_slots(class))
 		return "its frame is marked as a run, but it is not that run";
@@ -342,13 +349,13 @@ const char *kalloc_run_inspect(struct kalloc_slab *slab, struct kalloc_block blo
 	info->slots = class_slots(class);
 	info->taken = class_slots(class) - run->nr_free;
 	info->free_bytes = run->nr_free * class_size(class);
-	for (slot = 0; slot < class_slots(class); slot++) {
+	for (slot = 0; slot < slots; slot++) {
 		u8 state = READ_ONCE(states[slot]);
 
 		idle += state == STATE_CACHED;
-		live += (state & ~STATE_PENDING) == run->class;
+		live += (state & ~STATE_PENDING) == class;
 	}
-	heap_spend(&slab->heap, class_slots(class) / 4);
+	heap_spend(&slab->heap, slots / 2);
 	info->cached = info->taken - min(live, info->taken);
 
 	if (!bitmap_is_intact(run, class, block.p))
