@@ -33,6 +33,12 @@ run() {
 	hostile)
 		# A report of damage on the serial console would be the longest stretch of all.
 		dmesg -n 1
+		# So would the turn that the scheduler gives ordinary tasks ahead of real-time ones.
+		if [ -d sched/fair_server ]; then
+			echo 0 >sched/fair_server/cpu0/runtime
+		else
+			echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+		fi
 		module hostile "$@"
 		dmesg -n 7
 		;;

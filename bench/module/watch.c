@@ -47,29 +47,34 @@ static unsigned int stack_of(struct task_struct *task, unsigned long *frames)
 	return depth;
 }
 
+enum cause { KALLOC, SYMBOL_LOOKUP, KERNEL };
+
 /*
  * The task was preempted just where its stretch ended. Two kinds do not count: softirqs,
  * which the "threadirqs" parameter moves to tasks of their own, and the page allocator's
- * batches under its own locks, which are as long whoever calls it. For any other stretch,
- * @place becomes the innermost function of kalloc's, or NULL.
+ * batches under its own locks, which are as long whoever calls it. A third is shown apart:
+ * to print a "%pS", Linux before 6.15 reads all of a module's symbols with preemption off.
+ * For any other stretch, @place becomes the innermost function of kalloc's, or NULL.
  */
-static bool is_kernels_own(struct task_struct *task, void **place)
+static enum cause cause_of(struct task_struct *task, void **place)
 {
 	unsigned long frames[MAX_FRAMES];
 	unsigned int depth = stack_of(task, frames), i;
 	char name[KSYM_SYMBOL_LEN];
 
 	if (strstarts(task->comm, "ksoftirqd") || strstarts(task->comm, "ktimers"))
-		return true;
+		return KERNEL;
 	*place = NULL;
 	for (i = 0; i < depth && !*place; i++) {
 		sprint_symbol(name, frames[i]);
 		if (strstr(name, "[kalloc]"))
 			*place = (void *)frames[i];
+		else if (strstarts(name, "module_address_lookup"))
+			return SYMBOL_LOOKUP;
 		else if (strstr(name, "_page") || strstr(name, "pcp"))
-			return true;
+			return KERNEL;
 	}
-	return false;
+	return KALLOC;
 }
 
 static enum hrtimer_restart on_timer(struct hrtimer *timer)
@@ -102,11 +107,15 @@ static void sample(struct watch *watch)
 {
 	unsigned long tick = jiffies;
 	u64 late = nap(watch);
+	enum cause cause;
 	void *place;
 
 	if (!time_after(jiffies, tick) || late > TICK_NS_AT_MOST) {
 		watch->least_ns = min_not_zero(watch->least_ns, late);
-		if (late > watch->most_ns && !is_kernels_own(watch->culprit, &place)) {
+		cause = late > watch->most_ns ? cause_of(watch->culprit, &place) : KERNEL;
+		if (cause == SYMBOL_LOOKUP) {
+			watch->lookup_ns = max(watch->lookup_ns, late);
+		} else if (cause == KALLOC) {
 			watch->most_ns = late;
 			watch->most_during = watch->doing;
 			watch->most_place = place;
@@ -162,6 +171,8 @@ void watch_reply(const struct watch *watch)
 	if (!watch->most_during)
 		return;
 	reply_field("stretch_ns", watch->most_ns - watch->least_ns);
+	if (watch->lookup_ns)
+		reply_field("lookup_ns", watch->lookup_ns - watch->least_ns);
 	reply("stretch=%s", watch->most_during);
 	if (watch->most_place)
 		reply(", in %ps", watch->most_place);

@@ -13,6 +13,7 @@
  * @doing: what is being watched
  * @least_ns: the least lateness, which is what waking costs by itself
  * @most_ns: the most lateness
+ * @lookup_ns: the most that the kernel's look-up of a symbol has caused; not in @most_ns
  * @most_during: @doing at that time
  * @most_place: where in kalloc that stretch ended, if that is known
  */
@@ -23,6 +24,7 @@ struct watch {
 	const char *doing;
 	u64 least_ns;
 	u64 most_ns;
+	u64 lookup_ns;
 	const char *most_during;
 	void *most_place;
 };

@@ -47,7 +47,9 @@ def worst_row(name: str, reply: Reply) -> Row:
     reply.checked()
     figures: dict[str, float] = {what: reply[f"{what}_ns"] for what in BOUNDS
                                  if what in reply.fields}
-    return Row(name, figures, max(figure / BOUNDS[what] for what, figure in figures.items()),
+    lookup = {"%pS": reply["lookup_ns"]} if "lookup_ns" in reply.fields else {}
+    return Row(name, {**figures, **lookup},
+               max(figure / BOUNDS[what] for what, figure in figures.items()),
                at_most=1, note="; ".join(reply.fields[what] for what in figures))
 
 
