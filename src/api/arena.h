@@ -120,7 +120,7 @@ static __always_inline bool may_map(const struct kalloc_arena *arena, size_t siz
 /* A virtual arena's larger blocks are whole pages, so that realloc can map them and not copy. */
 static __always_inline bool takes_whole_pages(const struct kalloc_arena *arena, size_t size)
 {
-	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && size >= 4 * PAGE_SIZE;
+	return unlikely(arena->pool.flags & KALLOC_VIRTUAL) && size > 2 * PAGE_SIZE;
 }
 
 /* The freed mappings that a virtual arena keeps for the next request of their size. */
