@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Arenas of coherent DMA memory. tests/guest/samples-edu.sh has a device use one. */
 #include <kunit/device.h>
-#include <linux/dma-direct.h>
+#include <linux/dma-mapping.h>
 
-#include "harness.h"
-
-static struct device *dma_device(struct kunit *test)
-{
-	struct device *dev = kunit_device_register(test, "kalloc-test");
-
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, dev);
-	if (dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(32)))
-		kunit_skip(test, "needs DMA");
-	return dev;
-}
+#include "source.h"
 
 static struct kalloc_arena *dma_arena(struct kunit *test, struct device *dev, size_t limit)
 {
@@ -24,26 +14,18 @@ static struct kalloc_arena *dma_arena(struct kunit *test, struct device *dev, si
 	return arena;
 }
 
-/* The device has no IOMMU, so its addresses follow from the physical ones. */
-static dma_addr_t bus_address(struct device *dev, void *p)
-{
-	struct page *page = is_vmalloc_addr(p) ? vmalloc_to_page(p) : virt_to_page(p);
-
-	return phys_to_dma(dev, page_to_phys(page) + offset_in_page(p));
-}
-
 static void every_byte_has_its_bus_address(struct kunit *test)
 {
-	struct device *dev = dma_device(test);
+	struct device *dev = kt_dma_device(test);
 	struct kalloc_arena *arena = dma_arena(test, dev, SZ_4M);
 	size_t size;
 
 	for (size = 1; size < SZ_1M; size = 3 * size + 1) {
 		void *p = kt_alloc(test, arena, size);
 
-		KUNIT_EXPECT_EQ(test, kalloc_dma_addr(p), bus_address(dev, p));
+		KUNIT_EXPECT_EQ(test, kalloc_dma_addr(p), kt_bus_address(dev, p));
 		KUNIT_EXPECT_EQ(test, kalloc_dma_addr(p + size - 1),
-				bus_address(dev, p) + size - 1);
+				kt_bus_address(dev, p) + size - 1);
 	}
 	KUNIT_EXPECT_GT(test, kt_stat(arena, chunks), 2);
 	kt_expect_sound(test, arena);
@@ -51,7 +33,7 @@ static void every_byte_has_its_bus_address(struct kunit *test)
 
 static void other_pointers_have_none(struct kunit *test)
 {
-	struct device *dev = dma_device(test);
+	struct device *dev = kt_dma_device(test);
 	void *gone = kt_alloc(test, dma_arena(test, dev, 0), 64);
 	void *plain = kt_alloc(test, kt_arena(test, .limit = SZ_64K, .flags = KALLOC_DMA), 64);
 	void *mapped = kalloc(kt_arena(test, .limit = SZ_8M, .flags = KALLOC_VIRTUAL), SZ_4M,
@@ -66,7 +48,7 @@ static void other_pointers_have_none(struct kunit *test)
 
 static void it_grows_to_its_limit_and_gives_back_whole_chunks(struct kunit *test)
 {
-	struct kalloc_arena *arena = dma_arena(test, dma_device(test), SZ_1M);
+	struct kalloc_arena *arena = dma_arena(test, kt_dma_device(test), SZ_1M);
 	void *chain, *kept;
 
 	KUNIT_EXPECT_GE(test, kt_exhaust(arena, 1000, KT_MAY_BLOCK, &chain), 950);
@@ -91,7 +73,7 @@ static void expect_refusal(struct kunit *test, struct device *dev, struct kalloc
 
 static void what_cannot_work_is_refused(struct kunit *test)
 {
-	struct device *dev = dma_device(test);
+	struct device *dev = kt_dma_device(test);
 
 	expect_refusal(test, dev, (struct kalloc_config){ .flags = KALLOC_VIRTUAL }, "need pages");
 	expect_refusal(test, dev, (struct kalloc_config){ .flags = KALLOC_BIND_NODE },

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Random calls, the same on every run, against a table of the blocks that should be live. */
+#include <linux/dma-mapping.h>
 #include <linux/mm.h>
 #include <linux/prandom.h>
 
 #include "peek.h"
+#include "source.h"
 #include "variant.h"
 
 #define NR_SLOTS	48
+#define RESERVE		(5 * SZ_4K)
 #define LIMIT		SZ_256K
 
 struct slot {
@@ -19,9 +22,12 @@ struct slot {
 struct model {
 	struct kunit *test;
 	struct kalloc_arena *arena;
+	struct device *dev;	/* if it is an arena of DMA memory */
+	void *base;		/* if it is in the caller's memory */
 	struct rnd_state random;
 	size_t align;
-	u64 failures;
+	u64 failures, evictions;
+	struct slot *in_call;
 	struct slot slot[NR_SLOTS];
 };
 
@@ -39,6 +45,10 @@ static void enter(struct model *model, struct slot *slot, void *p, size_t size, 
 
 	KUNIT_ASSERT_GE(test, usable, size);
 	KUNIT_ASSERT_EQ(test, (unsigned long)p % model->align, 0);
+	KUNIT_ASSERT_EQ(test, kalloc_dma_addr(p),
+			model->dev ? kt_bus_address(model->dev, p) : DMA_MAPPING_ERROR);
+	if (model->base)
+		KUNIT_ASSERT_TRUE(test, p >= model->base && p + usable <= model->base + LIMIT);
 	for (other = model->slot; other < model->slot + NR_SLOTS; other++)
 		if (other != slot && p < other->p + other->usable && other->p < p + usable)
 			KUNIT_FAIL_AND_ABORT(test, "%zu bytes overlap another block", size);
@@ -56,11 +66,14 @@ static void allocate(struct model *model, struct slot *slot)
 	gfp_t gfp = KT_MAY_BLOCK | (zero ? __GFP_ZERO : 0);
 	void *p;
 
+	model->in_call = slot;
 	if (slot->p && below(model, 4)) {
 		p = kalloc_realloc(model->arena, slot->p, size, gfp);
 	} else if (slot->p) {
 		align = 1 << below(model, 13);
 		p = kalloc_realloc_aligned(model->arena, slot->p, size, align, gfp);
+	} else if (!below(model, 6)) {
+		p = kalloc_wait(model->arena, size, gfp, 0);
 	} else if (below(model, 6)) {
 		p = kalloc(model->arena, size, gfp);
 	} else {
@@ -88,6 +101,23 @@ static void release(struct model *model, struct slot *slot)
 	*slot = (struct slot){};
 }
 
+/* The arena's reclaim function: it drops one block, but not the one that is being resized. */
+static size_t evict(struct kalloc_arena *arena, size_t bytes, void *data)
+{
+	struct model *model = data;
+	struct slot *slot;
+
+	for (slot = model->slot; slot < model->slot + NR_SLOTS; slot++) {
+		if (slot->p && slot != model->in_call) {
+			bytes = slot->usable;
+			release(model, slot);
+			model->evictions++;
+			return bytes;
+		}
+	}
+	return 0;
+}
+
 static void compare(struct model *model)
 {
 	struct kunit *test = model->test;
@@ -106,18 +136,21 @@ static void compare(struct model *model)
 	KUNIT_ASSERT_EQ(test, kalloc_arena_check(model->arena), 0);
 }
 
-static void run(struct kunit *test, unsigned int flags, unsigned int steps)
+static struct model *new_model(struct kunit *test, unsigned int flags)
 {
 	struct model *model = kunit_kzalloc(test, sizeof(*model), GFP_KERNEL);
-	struct kalloc_config config = kt_config(test, 5 * SZ_4K, LIMIT);
-	unsigned int i;
 
 	KUNIT_ASSERT_NOT_NULL(test, model);
-	config.flags |= flags;
 	model->test = test;
-	model->arena = kt_checked_arena(test, &config);
 	model->align = flags & KALLOC_DMA ? cache_line_size() : kt_align(test);
-	kt_seed(&model->random, config.flags);
+	kt_seed(&model->random, flags);
+	return model;
+}
+
+static void play(struct model *model, unsigned int steps)
+{
+	u64 reserve = kt_stat(model->arena, reserved_bytes);
+	unsigned int i;
 
 	for (i = 1; i <= steps; i++) {
 		struct slot *slot = &model->slot[below(model, NR_SLOTS)];
@@ -141,7 +174,18 @@ static void run(struct kunit *test, unsigned int flags, unsigned int steps)
 		release(model, &model->slot[i]);
 	kalloc_arena_trim(model->arena);
 	compare(model);
-	KUNIT_EXPECT_EQ(test, kt_stat(model->arena, reserved_bytes), PAGE_ALIGN(config.reserve));
+	KUNIT_EXPECT_EQ(model->test, kt_stat(model->arena, reserved_bytes), reserve);
+	KUNIT_EXPECT_EQ(model->test, kt_stat(model->arena, bad_frees), 0);
+}
+
+static void run(struct kunit *test, unsigned int flags, unsigned int steps)
+{
+	struct kalloc_config config = kt_config(test, RESERVE, LIMIT);
+	struct model *model = new_model(test, config.flags | flags);
+
+	config.flags |= flags;
+	model->arena = kt_checked_arena(test, &config);
+	play(model, steps);
 }
 
 static void agrees_with_the_model(struct kunit *test)
@@ -160,9 +204,55 @@ static void agrees_under_each_flag_and_all(struct kunit *test)
 	run(test, KALLOC_ALL_FLAGS & ~KALLOC_VIRTUAL, 200);
 }
 
+static const void *dma_variants(const void *prev, char *desc)
+{
+	const struct kt_variant *variant = prev;
+
+	while ((variant = kt_variants(variant, desc)))
+		if (!strcmp(variant->policy, "slab") && !strstr(variant->flags, "bind-node"))
+			break;
+	return variant;
+}
+
+static void agrees_in_dma_memory(struct kunit *test)
+{
+	struct kalloc_config config = kt_config(test, RESERVE, LIMIT);
+	struct model *model = new_model(test, config.flags);
+
+	model->dev = kt_dma_device(test);
+	model->arena = dmam_kalloc_arena_create(model->dev, NULL, &config);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, model->arena);
+	play(model, 1000);
+}
+
+static void agrees_in_the_callers_memory(struct kunit *test)
+{
+	struct kalloc_config config = kt_config(test, 0, 0);
+	struct model *model = new_model(test, 0);
+
+	model->base = kt_memory(test, LIMIT);
+	model->arena = kt_arena_in(test, &config, model->base, LIMIT);
+	play(model, 300);
+}
+
+static void agrees_while_its_owner_reclaims(struct kunit *test)
+{
+	struct kalloc_config config = kt_config(test, RESERVE, LIMIT / 4);
+	struct model *model = new_model(test, 0);
+
+	config.reclaim = evict;
+	config.data = model;
+	model->arena = kt_checked_arena(test, &config);
+	play(model, 500);
+	KUNIT_EXPECT_GT(test, model->evictions, 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(agrees_with_the_model, kt_variants),
 	KUNIT_CASE_PARAM(agrees_under_each_flag_and_all, kt_policies),
+	KUNIT_CASE_PARAM(agrees_in_dma_memory, dma_variants),
+	KUNIT_CASE_PARAM(agrees_in_the_callers_memory, kt_policies),
+	KUNIT_CASE_PARAM(agrees_while_its_owner_reclaims, kt_policies),
 	{}
 };
 

@@ -3,41 +3,20 @@
 #include <linux/dma-mapping.h>
 #include <linux/vmalloc.h>
 
-#include "harness.h"
-
-KUNIT_DEFINE_ACTION_WRAPPER(vfree_action, vfree, const void *);
-KUNIT_DEFINE_ACTION_WRAPPER(destroy_action, kalloc_arena_destroy, struct kalloc_arena *);
-
-static void *memory(struct kunit *test, size_t size)
-{
-	void *base = vmalloc(size);
-
-	KUNIT_ASSERT_NOT_NULL(test, base);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, vfree_action, base), 0);
-	return base;
-}
-
-static struct kalloc_arena *arena_in(struct kunit *test, const struct kalloc_config *config,
-				     void *base, size_t size)
-{
-	struct kalloc_arena *arena = kalloc_arena_create_in(NULL, config, base, size);
-
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, arena);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_action, arena), 0);
-	return arena;
-}
+#include "source.h"
 
 /* The pages on either side are the caller's too, and must stay as they are. */
 static void every_policy_stays_inside_the_range(struct kunit *test)
 {
 	const size_t size = SZ_256K + PAGE_SIZE;
-	void *before = memory(test, size + 2 * PAGE_SIZE), *base = before + PAGE_SIZE, *chain, *p;
+	void *before = kt_memory(test, size + 2 * PAGE_SIZE), *base = before + PAGE_SIZE;
+	void *chain, *p;
 	unsigned int i;
 
 	kt_fill(before, size + 2 * PAGE_SIZE, 1);
 	for (i = 0; kalloc_policy_name(i); i++) {
 		struct kalloc_config config = { .policy = kalloc_policy_name(i) };
-		struct kalloc_arena *arena = arena_in(test, &config, base, size);
+		struct kalloc_arena *arena = kt_arena_in(test, &config, base, size);
 
 		KUNIT_EXPECT_GE_MSG(test, kt_exhaust(arena, 2000, KT_MAY_BLOCK, &chain) * 2000,
 				    size * 8 / 10, "%s", config.policy);
@@ -48,7 +27,7 @@ static void every_policy_stays_inside_the_range(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, kalloc_arena_trim(arena), 0);
 		KUNIT_EXPECT_EQ(test, kt_stat(arena, reserved_bytes), size);
 		kt_expect_sound(test, arena);
-		kunit_release_action(test, destroy_action, arena);
+		kunit_release_action(test, kt_destroy, arena);
 	}
 	KUNIT_EXPECT_TRUE(test, kt_holds(before, PAGE_SIZE, 1));
 	kt_fill(before, size + PAGE_SIZE, 1);
@@ -58,7 +37,7 @@ static void every_policy_stays_inside_the_range(struct kunit *test)
 static void a_large_range_serves_the_largest_blocks(struct kunit *test)
 {
 	const size_t size = SZ_8M + SZ_64K;
-	struct kalloc_arena *arena = arena_in(test, NULL, memory(test, size), size);
+	struct kalloc_arena *arena = kt_arena_in(test, NULL, kt_memory(test, size), size);
 	void *chain, *p;
 
 	KUNIT_EXPECT_EQ(test, kt_exhaust(arena, KALLOC_MAX_SIZE, KT_ATOMIC, &chain), 2);
@@ -72,14 +51,14 @@ static void a_large_range_serves_the_largest_blocks(struct kunit *test)
 static void the_memory_is_the_callers_afterwards(struct kunit *test)
 {
 	void *base = kunit_kmalloc(test, SZ_64K, GFP_KERNEL), *p;
-	struct kalloc_arena *arena = arena_in(test, NULL, base, SZ_64K);
+	struct kalloc_arena *arena = kt_arena_in(test, NULL, base, SZ_64K);
 
 	p = kt_alloc(test, arena, 100);
 	kalloc_free(p);
 	kalloc_free(p);
 	kt_expect_line(test, "second free");
 	p = kt_alloc(test, arena, 100);
-	kunit_release_action(test, destroy_action, arena);
+	kunit_release_action(test, kt_destroy, arena);
 	memset(base, 0, SZ_64K);
 	KUNIT_EXPECT_EQ(test, kalloc_usable_size(p), 0);
 }
@@ -88,9 +67,9 @@ static void the_memory_is_the_callers_afterwards(struct kunit *test)
 static void metadata_follows_the_size_and_not_the_distance(struct kunit *test)
 {
 	struct kalloc_config config = { .flags = KALLOC_NO_CACHE };
-	void *base = memory(test, SZ_16M + SZ_1M);
-	u64 small = kt_stat(arena_in(test, &config, base, SZ_1M), metadata_bytes);
-	u64 large = kt_stat(arena_in(test, &config, base + SZ_1M, SZ_16M), metadata_bytes);
+	void *base = kt_memory(test, SZ_16M + SZ_1M);
+	u64 small = kt_stat(kt_arena_in(test, &config, base, SZ_1M), metadata_bytes);
+	u64 large = kt_stat(kt_arena_in(test, &config, base + SZ_1M, SZ_16M), metadata_bytes);
 
 	KUNIT_EXPECT_LT(test, small, SZ_32K);
 	KUNIT_EXPECT_GT(test, large - small, 15 * SZ_1M / 200);
@@ -108,7 +87,7 @@ static void expect_refusal(struct kunit *test, const struct kalloc_config *confi
 
 static void bad_ranges_are_refused(struct kunit *test)
 {
-	void *base = memory(test, SZ_256K);
+	void *base = kt_memory(test, SZ_256K);
 
 	expect_refusal(test, NULL, NULL, SZ_64K, -EINVAL, "does not start at a page");
 	expect_refusal(test, NULL, base + 8, SZ_64K, -EINVAL, "does not start at a page");
@@ -121,15 +100,15 @@ static void bad_ranges_are_refused(struct kunit *test)
 	expect_refusal(test, CONFIG(.flags = KALLOC_DMA), base, SZ_64K, -EINVAL, "linear map");
 	expect_refusal(test, CONFIG(.flags = KALLOC_VIRTUAL), base, SZ_64K, -EINVAL, "need pages");
 	expect_refusal(test, CONFIG(.flags = KALLOC_ACCOUNT), base, SZ_64K, -EINVAL, "need pages");
-	KUNIT_EXPECT_EQ(test, kalloc_arena_set_limit(arena_in(test, NULL, base, SZ_64K), SZ_1M),
+	KUNIT_EXPECT_EQ(test, kalloc_arena_set_limit(kt_arena_in(test, NULL, base, SZ_64K), SZ_1M),
 			-EINVAL);
 	kt_expect_line(test, "cannot grow");
 }
 
 static void memory_in_an_arena_is_refused_and_left_alone(struct kunit *test)
 {
-	void *base = memory(test, SZ_8M), *last = base + SZ_8M - SZ_64K;
-	struct kalloc_arena *arena = arena_in(test, NULL, last, SZ_64K);
+	void *base = kt_memory(test, SZ_8M), *last = base + SZ_8M - SZ_64K;
+	struct kalloc_arena *arena = kt_arena_in(test, NULL, last, SZ_64K);
 	void *p = kt_alloc(test, arena, 1000);
 	void *pages = kalloc_aligned(kt_arena(test, .limit = SZ_1M), SZ_64K, PAGE_SIZE, GFP_KERNEL);
 
@@ -138,7 +117,7 @@ static void memory_in_an_arena_is_refused_and_left_alone(struct kunit *test)
 	expect_refusal(test, NULL, base, SZ_8M, -EBUSY, "in an arena already");
 	KUNIT_EXPECT_TRUE(test, kt_holds(p, 1000, 0));
 	kt_expect_sound(test, arena);
-	kt_expect_sound(test, arena_in(test, NULL, base, SZ_8M - SZ_64K));
+	kt_expect_sound(test, kt_arena_in(test, NULL, base, SZ_8M - SZ_64K));
 }
 
 static struct kunit_case cases[] = {
