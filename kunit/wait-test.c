@@ -340,31 +340,43 @@ static int rival(void *data)
 	return 0;
 }
 
-static void outlast(struct kunit *test, gfp_t gfp, unsigned int window, size_t reserve)
+/* A waiter for a large block, and a rival who has taken the room for it in small ones. */
+struct contest {
+	struct actor *waiter, *rival;
+};
+
+static struct contest begin(struct kunit *test, gfp_t gfp, unsigned int window, size_t reserve)
 {
 	struct kalloc_arena *arena = kt_arena(test, .reserve = reserve, .limit = ARENA);
-	struct actor *other;
-	void *p;
+	struct actor *other = start(test, rival, 1, (struct actor){ arena, 3000, gfp, window });
 
-	other = start(test, rival, 1, (struct actor){ arena, 3000, gfp, window });
 	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&other->done, SERVED_WITHIN));
-	p = kalloc_wait(arena, LARGE, GFP_KERNEL, SERVED_WITHIN);
-	KUNIT_EXPECT_NOT_NULL_MSG(test, p, "%pGg, window %u, reserve %zu", &gfp, window, reserve);
-	kalloc_free(p);
-	kunit_release_action(test, stop_actor, other);
+	return (struct contest){ start(test, wait_once, 0, (struct actor){ arena, LARGE }), other };
+}
+
+static void outlast(struct kunit *test, struct contest contest)
+{
+	wait_for_completion(&contest.waiter->done);
+	KUNIT_EXPECT_NOT_NULL_MSG(test, contest.waiter->p, "%pGg, window %u", &contest.rival->gfp,
+				  contest.rival->window);
+	kunit_release_action(test, stop_actor, contest.rival);
 }
 
 static void small_calls_cannot_starve_it(struct kunit *test)
 {
-	static const gfp_t kinds[] = { 0, KT_MAY_BLOCK, KT_ATOMIC };
+	/* Rivals who queue sleep a tick for each free, so these three take their time together. */
+	struct contest slow[] = {
+		begin(test, 0, 200, ARENA), begin(test, 0, 1000, ARENA), begin(test, 0, 1000, 0),
+	};
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(kinds); i++) {
-		outlast(test, kinds[i], 1000, ARENA);
-		outlast(test, kinds[i], 1000, 0);
+	for (i = 0; i < ARRAY_SIZE(slow); i++)
+		outlast(test, slow[i]);
+	for (i = 0; i < 2; i++) {
+		outlast(test, begin(test, KT_MAY_BLOCK, 1000, i * ARENA));
+		outlast(test, begin(test, KT_ATOMIC, 1000, i * ARENA));
 	}
-	outlast(test, 0, 200, ARENA);
-	outlast(test, KT_ATOMIC, 200, ARENA);
+	outlast(test, begin(test, KT_ATOMIC, 200, ARENA));
 }
 
 static int take_turns(void *data)
