@@ -66,6 +66,14 @@ check "but the worker makes room for the next" eventually probe hold_atomic 1 $M
 
 # kfree() warns of a page that is no large kmalloc, and takes it off the slab counters.
 echo 'expect-warning: free_large_kmalloc' >/dev/kmsg
+load reserve=256K limit=0
+probe hold 1 64 && probe stray_kfree
+# Newer kernels stop at the warning, and leave kalloc nothing to find.
+if dmesg | grep -q 'Not a kmalloc allocation'; then
+	check "after kfree() of a block, it stays the arena's" probe release
+	equal "and the arena is sound" ok "$(cat $DEFAULT/check)"
+	exit
+fi
 for blocks in '1000 64' '3 3000' '5 20000'; do
 	count=${blocks% *}
 	load reserve=256K limit=0

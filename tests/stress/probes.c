@@ -5,6 +5,7 @@
 #include <linux/tracepoint.h>
 
 #include <asm/ibt.h>
+#include <asm/insn.h>
 #include <asm/text-patching.h>
 
 #include "stress.h"
@@ -116,6 +117,23 @@ static void attach(struct tracepoint *tracepoint, void *arg)
 		hook->attached = tracepoint;
 }
 
+/* On the first instruction from @offset that takes one. A static call or branch does not. */
+static int plant(struct kprobe *probe, const char *function, unsigned int offset)
+{
+	unsigned int last = offset + 2 * MAX_INSN_SIZE;
+	int err;
+
+	do {
+		*probe = (struct kprobe){
+			.symbol_name = function,
+			.offset = offset,
+			.pre_handler = on_kprobe,
+		};
+		err = register_kprobe(probe);
+	} while (err && offset++ < last);
+	return err;
+}
+
 int stress_probes_start(u64 seed)
 {
 	unsigned int cpu, i;
@@ -132,12 +150,8 @@ int stress_probes_start(u64 seed)
 		err = hooks[i].attached ? 0 : -ENOENT;
 	}
 	while (!err && stress_context_exists(KPROBE) && nr_kprobes < ARRAY_SIZE(kprobes)) {
-		kprobes[nr_kprobes] = (struct kprobe){
-			.symbol_name = sites[nr_kprobes].function,
-			.offset = sites[nr_kprobes].offset,
-			.pre_handler = on_kprobe,
-		};
-		err = register_kprobe(&kprobes[nr_kprobes]);
+		err = plant(&kprobes[nr_kprobes], sites[nr_kprobes].function,
+			    sites[nr_kprobes].offset);
 		nr_kprobes += !err;
 	}
 	if (err)
