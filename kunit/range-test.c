@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Arenas in memory that stays the caller's. */
 #include <linux/dma-mapping.h>
+#include <linux/kasan.h>
 #include <linux/vmalloc.h>
 
 #include "source.h"
@@ -114,6 +115,8 @@ static void memory_in_an_arena_is_refused_and_left_alone(struct kunit *test)
 
 	expect_refusal(test, NULL, last, PAGE_SIZE, -EBUSY, "in an arena already");
 	expect_refusal(test, NULL, pages, SZ_64K, -EBUSY, "in an arena already");
+	/* Under tag-based KASAN, this is another pointer to the same memory. */
+	expect_refusal(test, NULL, kasan_reset_tag(pages), SZ_64K, -EBUSY, "in an arena already");
 	expect_refusal(test, NULL, base, SZ_8M, -EBUSY, "in an arena already");
 	KUNIT_EXPECT_TRUE(test, kt_holds(p, 1000, 0));
 	kt_expect_sound(test, arena);

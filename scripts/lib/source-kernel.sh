@@ -47,7 +47,7 @@ select_source_kernel() {
 	PACKAGES=(gcc:gcc make:make bc:bc bison:bison flex:flex python3:python3 rsync:rsync
 		libc6-dev libelf-dev)
 	case $1 in
-	arm64)
+	arm64*)
 		ARCH_ARGS=(--arch=arm64 --cross_compile=aarch64-linux-gnu-)
 		PACKAGES+=(gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc
 			qemu-system-arm:qemu-system-aarch64)
