@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The calls that are made, in whatever context, and the checks on what they return. */
+#include <linux/dma-mapping.h>
 #include <linux/hash.h>
+#include <linux/mm.h>
 #include <linux/percpu.h>
 
 #include "stress.h"
@@ -36,10 +38,12 @@ static u32 below(struct caller *caller, u32 bound)
 	return reciprocal_scale(prandom_u32_state(&caller->random), bound);
 }
 
-static u32 pick_size(struct caller *caller)
+static u32 pick_size(struct caller *caller, const struct lane *lane)
 {
 	u32 dice = below(caller, 1000);
 
+	if (lane->config.flags & KALLOC_VIRTUAL && dice >= 900)
+		return 1 + below(caller, SZ_64K);
 	return 1 + below(caller, dice < 800 ? 256 : dice < 980 ? SZ_2K : SZ_16K);
 }
 
@@ -76,6 +80,15 @@ void stress_verify(struct lane *lane, const struct slot *slot)
 			     8 * i);
 }
 
+/* The guest has no IOMMU, so a device reaches a block at its physical address. */
+static void check_bus_address(struct lane *lane, const struct slot *slot)
+{
+	void *last = (void *)slot->p + slot->size - 1;
+
+	if (kalloc_dma_addr(last) != (lane->device ? __pa(last) : DMA_MAPPING_ERROR))
+		stress_error(lane, "a block of %u bytes has the wrong bus address", slot->size);
+}
+
 /* Check and fill the block in @slot, which is new from byte @kept on. */
 static void adopt(struct caller *caller, struct lane *lane, struct slot *slot, u32 kept, u32 align)
 {
@@ -83,6 +96,9 @@ static void adopt(struct caller *caller, struct lane *lane, struct slot *slot, u
 		stress_error(lane, "a block of %u bytes is not aligned to %u", slot->size, align);
 	if (slot->zeroed && memchr_inv((void *)slot->p + kept, 0, slot->size - kept))
 		stress_error(lane, "a block of %u bytes is not zero from %u on", slot->size, kept);
+	check_bus_address(lane, slot);
+	if (lane->config.flags & KALLOC_VIRTUAL && is_vmalloc_addr(slot->p))
+		atomic64_inc(&stress.mappings);
 	fill(caller, slot);
 	caller->operations++;
 }
@@ -176,9 +192,23 @@ static void bulk(struct caller *caller, struct lane *lane, u32 size)
 	caller->failures += !n;
 }
 
+/* The calls that only look at an arena are for any context too. */
+static void look(struct caller *caller, struct lane *lane, u32 size)
+{
+	struct kalloc_stats stats;
+
+	IN_CALL(caller, kalloc_arena_stats(lane->arena, &stats));
+	if (stats.frees > stats.allocs || kalloc_size_roundup(lane->arena, size) < size)
+		stress_error(lane, "the stats or a rounded size make no sense");
+	if (caller->context < NMI)
+		IN_CALL(caller, kalloc_arena_reset_peak(lane->arena));
+}
+
 static void visit(struct caller *caller, struct lane *lane, struct slot *slot, u32 size,
 		  bool draining)
 {
+	if (!below(caller, 512))
+		look(caller, lane, size);
 	if (slot->p) {
 		stress_verify(lane, slot);
 		if (draining || below(caller, 4))
@@ -192,6 +222,36 @@ static void visit(struct caller *caller, struct lane *lane, struct slot *slot, u
 		if (draining && slot->p)
 			release(caller, slot);
 	}
+}
+
+static bool take_for(struct caller *caller, struct lane *lane, struct slot *slot, u32 size)
+{
+	slot->p = kalloc(lane->arena, size, GFP_KERNEL | __GFP_NOWARN);
+	slot->size = size;
+	slot->zeroed = false;
+	if (slot->p)
+		adopt(caller, lane, slot, 0, 8);
+	return slot->p;
+}
+
+/*
+ * A virtual arena maps a block only if it is too fragmented to serve it in one piece. So fill
+ * an empty lane, free every other block, and ask for larger ones. No caller is in the lane.
+ */
+void stress_force_mappings(struct lane *lane)
+{
+	struct caller caller;
+	unsigned int n = 0, i;
+
+	stress_caller_init(&caller, TASK, stress.arenas);
+	while (n < LANE_SLOTS && take_for(&caller, lane, &lane->slots[n], SZ_16K))
+		n++;
+	for (i = 1; i < n; i += 2) {
+		kalloc_free(lane->slots[i].p);
+		lane->slots[i].p = NULL;
+	}
+	for (i = 1; i < n; i += 2)
+		take_for(&caller, lane, &lane->slots[i], SZ_16K + 1 + below(&caller, SZ_16K));
 }
 
 /* An arena's reclaim callback. The caller has a slot of its own claimed, which is passed over. */
@@ -224,7 +284,7 @@ void stress_burst(struct caller *caller)
 	struct lane *lane = &stress.lanes[below(caller, stress.nr_lanes)];
 	bool draining = atomic_inc_return(&lane->bursts) & TIDE_BURSTS;
 	u32 first = below(caller, LANE_SLOTS), i;
-	u32 size = below(caller, 2) ? pick_size(caller) : 0;
+	u32 size = below(caller, 2) ? pick_size(caller, lane) : 0;
 
 	caller->operations = 0;
 	caller->requests = 0;
@@ -233,7 +293,7 @@ void stress_burst(struct caller *caller)
 		struct slot *slot = &lane->slots[(first + i) % LANE_SLOTS];
 
 		if (slot_claim(slot)) {
-			visit(caller, lane, slot, size ?: pick_size(caller), draining);
+			visit(caller, lane, slot, size ?: pick_size(caller, lane), draining);
 			slot_release(slot);
 		}
 	}

@@ -11,11 +11,12 @@
 # The default comes up most. The heaps are stress-0 to stress-3.
 ARENAS=segregated+explicit-address:footers+implicit-next:defer-coalesce+explicit-best:debug
 ARENAS=$ARENAS+slab+slab+slab+slab+slab+slab:no-cache+slab:debug,track+slab:dma
-ARENAS=$ARENAS+slab::reclaim+slab::in+buddy+simple-segregated+bump
+ARENAS=$ARENAS+slab::reclaim+slab::in+slab:virtual:small+slab::device+slab:account
+ARENAS=$ARENAS+buddy+simple-segregated+bump
 HEAPS='implicit-first implicit-next implicit-best explicit-lifo explicit-address explicit-best
 	segregated-pow2 segregated'
-# How far the count of unexplained pages may drift. It has been seen to reach 23.
-NOISE=32
+# How far the count of unexplained pages may drift.
+NOISE=8
 
 # pick WORD...: sets PICKED.
 pick() {
@@ -96,7 +97,7 @@ disturb() {
 	local pause="$1" action
 	shift
 
-	until [ -e $KALLOC/arenas/stress-16 ] || [ -e /tmp/stop ]; do
+	until [ -e $KALLOC/arenas/stress-19 ] || [ -e /tmp/stop ]; do
 		usleep 50000
 	done
 	until [ -e /tmp/stop ]; do
@@ -107,21 +108,13 @@ disturb() {
 	done
 }
 
-# Pages that are neither free nor on any of the kernel's own accounts; the median of five.
-# Loading modules splits the kernel's direct map, at a page table for each 2M and each 1G.
+# Pages that are neither free nor on any of the kernel's own accounts.
 unexplained_pages() {
-	# The first pass of the shrinkers frees some that the boot left behind.
-	shrinker
-	for _ in 1 2 3 4 5; do
-		usleep 100000
-		awk 'BEGIN { printf "1" >"/proc/sys/vm/stat_refresh"; close("/proc/sys/vm/stat_refresh") }
-			$1 == "managed" { pages += $2 }
-			/^ *(count:|nr_(free|anon|file|page_table)_pages|nr_slab_.*) / { pages -= $2 }
-			$1 == "VmallocUsed:" || $1 == "Percpu:" { pages -= $2 / 4 }
-			$1 == "DirectMap4k:" { pages -= $2 / 2048 }
-			$1 == "DirectMap1G:" { pages += $2 / 1048576 }
-			END { print int(pages) }' /proc/zoneinfo /proc/meminfo
-	done | sort -n | sed -n 3p
+	# kfree_rcu() keeps its lists in such pages, until a shrinker and then a grace period have run.
+	for _ in 1 2 3; do
+		shrinker && usleep 300000
+	done
+	awk -f /data/unexplained.awk
 }
 
 cycle() {
@@ -139,6 +132,9 @@ RANDOM=$3
 touch /tmp/done /tmp/damage
 # The kernel itself takes a few dozen more pages over its first loads of a module.
 cycles $(($2 / 2 + 1))
+# Each process's stack has new addresses, until some 130M have been used. Their page tables
+# stay for good and are on no account, so have them made now.
+load && probe map_ahead 512 $((MIB / 2)) && unload
 before=$(unexplained_pages)
 
 if [ -d /sys/kernel/debug/fail_page_alloc ]; then
@@ -159,7 +155,7 @@ for action in hotplug shrinker trim limit min_free track policy faults reader; d
 	echo "$action $(grep -c $action /tmp/done)"
 done | tee /tmp/actions | sed 's/^/# /'
 equal "every context and disturbance took part" "" \
-	"$(grep -hE '^(operations_in_.*|audits|bad_calls|waits|reclaims) ' /tmp/counts | cat - /tmp/actions | grep ' 0$')"
+	"$(grep -hE '^(operations_in_.*|audits|bad_calls|waits|reclaims|mappings) ' /tmp/counts | cat - /tmp/actions | grep ' 0$')"
 equal "the checker finds the busy arenas sound" "" "$(cat /tmp/damage)"
 equal "no line is printed from under the scheduler's locks" 0 "$(field early_lines /tmp/counts)"
 equal "only the foreign pointers are taken for such" "$(field bad_calls /tmp/counts)" "$(field bad_frees)"

@@ -10,6 +10,17 @@
 
 static struct kalloc_arena *create(struct lane *lane)
 {
+	struct kalloc_arena *arena;
+
+	if (lane->device) {
+		/* Releasing the group stands for unbinding the device. */
+		if (!devres_open_group(&lane->device->dev, lane, GFP_KERNEL))
+			return ERR_PTR(-ENOMEM);
+		arena = dmam_kalloc_arena_create(&lane->device->dev, lane->name, &lane->config);
+		if (IS_ERR(arena))
+			devres_release_group(&lane->device->dev, lane);
+		return arena;
+	}
 	if (lane->memory)
 		return kalloc_arena_create_in(lane->name, &lane->config, lane->memory, OWN_BYTES);
 	return kalloc_arena_create(lane->name, &lane->config);
@@ -25,8 +36,12 @@ int stress_lane_open(struct lane *lane)
 		lane->arena = create(lane);
 	} while (PTR_ERR_OR_ZERO(lane->arena) == -ENOMEM && ++tries < CREATE_TRIES);
 	invite_faults(false);
-	stress.arenas += !IS_ERR(lane->arena);
-	return PTR_ERR_OR_ZERO(lane->arena);
+	if (IS_ERR(lane->arena))
+		return PTR_ERR(lane->arena);
+	stress.arenas++;
+	if (lane->config.flags & KALLOC_VIRTUAL)
+		stress_force_mappings(lane);
+	return 0;
 }
 
 /*
@@ -84,7 +99,10 @@ static void destroy(struct lane *lane)
 	stress.busy_failures += stats.busy_failures;
 	/* A tracking arena would log every block that it takes with it. */
 	empty(lane, lane->config.flags & KALLOC_TRACK);
-	kalloc_arena_destroy(lane->arena);
+	if (lane->device)
+		devres_release_group(&lane->device->dev, lane);
+	else
+		kalloc_arena_destroy(lane->arena);
 }
 
 /* Keep the callers out, audit, and by @choice leave the arena, reset it or replace it. */

@@ -8,6 +8,7 @@
  */
 #include <linux/mm.h>
 #include <linux/module.h>
+#include <linux/vmalloc.h>
 
 #include "../../kalloc.h"
 
@@ -146,6 +147,27 @@ static int squeeze(unsigned int count, size_t size)
 	return 0;
 }
 
+/* Use the lowest @count times @size bytes of the vmalloc area once, for their page tables' sake. */
+static int map_ahead(unsigned int count, size_t size)
+{
+	unsigned int nr_pages = DIV_ROUND_UP(size, PAGE_SIZE), i;
+	struct page **pages = kvmalloc_array(nr_pages, sizeof(*pages), GFP_KERNEL);
+	void **areas = kvcalloc(count, sizeof(*areas), GFP_KERNEL);
+	int err = pages && areas ? 0 : -ENOMEM;
+
+	for (i = 0; !err && i < nr_pages; i++)
+		pages[i] = ZERO_PAGE(0);
+	for (i = 0; !err && i < count; i++) {
+		areas[i] = vmap(pages, nr_pages, VM_MAP, PAGE_KERNEL_RO);
+		err = areas[i] ? 0 : -ENOMEM;
+	}
+	for (i = 0; areas && i < count; i++)
+		vunmap(areas[i]);
+	kvfree(areas);
+	kvfree(pages);
+	return err;
+}
+
 /* Two kmalloc objects: one of @size that only the arena points to, and one of twice that, lost. */
 static int plant(unsigned int count, size_t size)
 {
@@ -180,7 +202,7 @@ static const struct {
 } commands[] = {
 	COMMAND(hold), COMMAND(hold_atomic), COMMAND(release), COMMAND(stray_kfree),
 	COMMAND(left_after_free), COMMAND(left_after_alloc), COMMAND(squeeze), COMMAND(plant),
-	COMMAND(uproot),
+	COMMAND(uproot), COMMAND(map_ahead),
 };
 
 /* The module's parameter lock keeps commands apart. */

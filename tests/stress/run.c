@@ -5,6 +5,7 @@
  */
 #include <linux/debugfs.h>
 #include <linux/delay.h>
+#include <linux/dma-mapping.h>
 #include <linux/module.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
@@ -16,7 +17,7 @@
 
 static char *arenas = "slab";
 module_param(arenas, charp, 0444);
-MODULE_PARM_DESC(arenas, "POLICY[:FLAG,...[:reclaim|:in]] of each arena, joined by '+'");
+MODULE_PARM_DESC(arenas, "POLICY[:FLAG,...[:reclaim|small|in|device]] of each arena, joined by '+'");
 
 static unsigned long reserve = SZ_64K;
 module_param(reserve, ulong, 0444);
@@ -55,7 +56,7 @@ static struct dentry *file;
 
 struct run stress;
 
-/* Give the lane's arena a reclaim callback, or put it in memory of our own. */
+/* Give the lane's arena a reclaim callback or a low limit, or our own memory or a device's. */
 static int set_extra(struct lane *lane, const char *extra)
 {
 	if (!strcmp(extra, "reclaim")) {
@@ -63,11 +64,21 @@ static int set_extra(struct lane *lane, const char *extra)
 		lane->config.data = lane;
 		lane->config.reserve = SZ_16K;
 		lane->config.limit = 0;
+	} else if (!strcmp(extra, "small")) {
+		lane->config.limit = SZ_512K;
 	} else if (!strcmp(extra, "in")) {
 		lane->config.reserve = 0;
 		lane->config.limit = 0;
 		lane->memory = vmalloc(OWN_BYTES);
 		return lane->memory ? 0 : -ENOMEM;
+	} else if (!strcmp(extra, "device")) {
+		struct platform_device *device = platform_device_register_simple(lane->name, 0,
+										 NULL, 0);
+
+		if (IS_ERR(device))
+			return PTR_ERR(device);
+		lane->device = device;
+		return dma_coerce_mask_and_coherent(&device->dev, DMA_BIT_MASK(32));
 	} else if (*extra) {
 		return -EINVAL;
 	}
@@ -189,6 +200,7 @@ static void show_counts(struct seq_file *m)
 	seq_printf(m, "bad_calls %lld\nearly_lines %lld\nwaits %lld\nreclaims %lld\n",
 		   atomic64_read(&stress.bad_calls), atomic64_read(&stress.early_lines),
 		   atomic64_read(&stress.waits), atomic64_read(&stress.reclaims));
+	seq_printf(m, "mappings %lld\n", atomic64_read(&stress.mappings));
 	seq_printf(m, "audits %llu\narenas %llu\nresets %llu\nerrors %d\n", stress.audits,
 		   stress.arenas, stress.resets, atomic_read(&stress.errors));
 }
@@ -207,6 +219,7 @@ static int run_show(struct seq_file *m, void *unused)
 		for (i = 0; i < stress.nr_lanes; i++) {
 			stress_lane_close(&lanes[i]);
 			vfree(lanes[i].memory);
+			platform_device_unregister(lanes[i].device);
 		}
 		show_counts(m);
 		mutex_unlock(&run_mutex);

@@ -9,6 +9,7 @@
 
 #include <linux/atomic.h>
 #include <linux/bitops.h>
+#include <linux/platform_device.h>
 #include <linux/prandom.h>
 #include <linux/sched.h>
 
@@ -34,6 +35,7 @@ struct lane {
 	struct kalloc_config config;
 	char name[16];
 	void *memory;			/* the caller's own, for kalloc_arena_create_in() */
+	struct platform_device *device;	/* for dmam_kalloc_arena_create() */
 	atomic_t bursts;
 	struct slot slots[LANE_SLOTS];
 };
@@ -57,7 +59,7 @@ struct run {
 	atomic64_t nmi_frees_after_refusal;	/* in the same NMI and arena */
 	atomic64_t bad_calls;			/* pairs of calls that must be logged */
 	atomic64_t early_lines;			/* that were printed from inside such a call */
-	atomic64_t waits, reclaims;
+	atomic64_t waits, reclaims, mappings;
 	u64 busy_failures, audits, arenas, resets;
 };
 
@@ -90,6 +92,7 @@ static inline void invite_faults(bool invite)
 /* calls.c */
 void stress_burst(struct caller *caller);
 void stress_verify(struct lane *lane, const struct slot *slot);
+void stress_force_mappings(struct lane *lane);
 bool stress_in_call(enum context context, bool preempted);
 size_t stress_reclaim(struct kalloc_arena *arena, size_t bytes, void *lane);
 
