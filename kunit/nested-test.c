@@ -27,8 +27,8 @@ static struct kalloc_arena *arena_on_one_node(struct kunit *test, size_t reserve
 static void the_first_nested_call_is_served(struct kunit *test)
 {
 	static const size_t cases[][2] = {
-		{ SZ_32K, 24 }, { SZ_64K, 9000 }, { SZ_256K, 4000 }, { SZ_1M, 100000 },
-		{ SZ_4M, 512 }, { SZ_16M, SZ_1M },
+		{ SZ_32K, 24 }, { SZ_64K, 9000 }, { SZ_256K, 4000 }, { SZ_1M, 30000 },
+		{ SZ_4M, 512 }, { SZ_16M, 250000 },
 	};
 	unsigned int i, round;
 

@@ -15,6 +15,7 @@ fuzz() {
 
 check "legal calls agree with the model" fuzz ops 4000
 check "callers' bugs are refused and harm no other block" fuzz bugs 5000
+check "calls keep within their bounds" fuzz cost 2000
 check "the trace reader takes any bytes" fuzz trace 10000
 
 trace="$SCRATCH/it's \$a.rep"

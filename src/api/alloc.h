@@ -41,7 +41,7 @@ struct kalloc_request {
 
 void *kalloc_alloc_slowly(struct kalloc_arena *arena, size_t size, size_t align, gfp_t gfp,
 			  unsigned long caller);
-struct kalloc_grant kalloc_take(struct kalloc_request *req);
+struct kalloc_grant kalloc_take(struct kalloc_request *req, bool from_cache);
 struct kalloc_grant kalloc_take_first(struct kalloc_request *req);
 struct kalloc_grant kalloc_take_larger(struct kalloc_request *req);
 struct kalloc_grant kalloc_resize(struct kalloc_request *req, void *p);

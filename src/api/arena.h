@@ -15,6 +15,13 @@
 #include "meminfo.h"
 #include "waiters.h"
 
+/* A failure that has yet to be logged. It is taken while @size is set, and ready once @why is. */
+struct kalloc_late_failure {
+	size_t size;
+	const char *why;
+	unsigned long caller;
+};
+
 /**
  * struct kalloc_arena - one arena
  * @plain_max: requests up to this size need only a class of their own; 0 if the arena aligns more
@@ -48,6 +55,7 @@
  * @failures: calls that returned NULL
  * @busy_failures: those that were turned away from a lock
  * @failure_limit: of the log lines about them
+ * @late_failure: one whose call had no time for that
  * @faults: the failures that are to be injected
  * @view: its folder in debugfs
  * @work: the worker
@@ -80,6 +88,7 @@ struct kalloc_arena {
 	unsigned long dry_nodes, stock_failed_at;
 	atomic64_t failures, busy_failures;
 	struct ratelimit_state failure_limit;
+	struct kalloc_late_failure late_failure;
 	struct kalloc_faults faults;
 	struct kalloc_view view;
 	struct work_struct work;

@@ -84,20 +84,13 @@ static bool is_logged(struct kalloc_arena *arena, gfp_t gfp, enum cause cause)
 	return !(gfp & __GFP_NOWARN) && __ratelimit(&arena->failure_limit);
 }
 
-static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause cause,
-		 unsigned long caller)
+static void report(struct kalloc_arena *arena, size_t size, const char *why, unsigned long caller)
 {
 	struct kalloc_pool *pool = &arena->pool;
 
-	atomic64_inc(&arena->failures);
-	if (cause == BUSY)
-		atomic64_inc(&arena->busy_failures);
-	trace_kalloc_fail(pool->name, caller, size, causes[cause].word);
-	if (!is_logged(arena, gfp, cause))
-		return;
 	kalloc_report(pool, &(struct kalloc_report){
 		.print = print_failure,
-		.what = causes[cause].text,
+		.what = why,
 		.caller = caller,
 		.size = size,
 		.largest = kalloc_largest_free(arena, HEAPS_DESCRIBED),
@@ -105,6 +98,46 @@ static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause 
 		.held = READ_ONCE(pool->chunks.held),
 		.limit = READ_ONCE(pool->chunks.limit),
 	});
+}
+
+/* A bounded call has no time to describe the arena, so the kick does. One such line can wait. */
+static void report_later(struct kalloc_arena *arena, size_t size, const char *why,
+			 unsigned long caller)
+{
+	struct kalloc_late_failure *late = &arena->late_failure;
+
+	if (cmpxchg(&late->size, 0, size))
+		return;
+	late->caller = caller;
+	smp_store_release(&late->why, why); /* Pairs with the xchg() below. */
+	irq_work_queue(&arena->pool.kick);
+}
+
+void kalloc_report_late_failure(struct kalloc_arena *arena)
+{
+	struct kalloc_late_failure *late = &arena->late_failure;
+	const char *why = xchg(&late->why, NULL);
+
+	if (why) {
+		report(arena, late->size, why, late->caller);
+		smp_store_release(&late->size, 0); /* Pairs with the cmpxchg() above. */
+	}
+}
+
+static void fail(struct kalloc_arena *arena, size_t size, gfp_t gfp, enum cause cause,
+		 unsigned long caller)
+{
+	atomic64_inc(&arena->failures);
+	if (cause == BUSY)
+		atomic64_inc(&arena->busy_failures);
+	trace_kalloc_fail(arena->pool.name, caller, size, causes[cause].word);
+	if (!is_logged(arena, gfp, cause))
+		return;
+	/* The causes from SIZE on are found before any search. */
+	if (gfpflags_allow_blocking(gfp) || cause >= SIZE)
+		report(arena, size, causes[cause].text, caller);
+	else
+		report_later(arena, size, causes[cause].text, caller);
 	if (gfpflags_allow_blocking(gfp))
 		kalloc_reports_flush();
 }
@@ -128,34 +161,36 @@ bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t g
 	return false;
 }
 
-/* Without sleeping: bring back what this CPU can in a bounded time, and look once more. */
+/* Without sleeping: carry out the frees that were put off, and look once more. */
 static struct kalloc_grant try_without_sleeping(struct kalloc_request *req)
 {
 	struct kalloc_arena *arena = req->arena;
 	struct kalloc_call *call = &req->call;
 	struct kalloc_grant grant = NO_GRANT;
 	bool intact, changed = call->busy || arena->guard || arena->pool.ops->tidy ||
-			       frees_are_put_off(arena) || call->effort <= 0;
+			       frees_are_put_off(arena);
 
-	/* The second look, and the report if that fails too, are part of the call. */
-	call->effort = max(call->effort - 2 * EFFORT_BLOCK, EFFORT_BLOCK + 1);
+	/* Only a plain arena of the default policy has a bound, which covers the report too. */
+	if (!is_slab(&arena->pool) || arena->guard)
+		call->effort = PATIENT_EFFORT;
+	if (!has_time(call))
+		return kalloc_take_larger(req);
 	kalloc_empty_quarantine(arena, call->caller, &intact);
 	kalloc_finish_frees(arena, call);
-	if (arena->caches.cpu)
-		changed |= kalloc_cache_spill(&arena->caches, call);
 	kalloc_tidy(&arena->pool, call);
 
-	call->effort = EFFORT_BLOCK;
 	call->busy = false;
-	if (changed)
-		grant = kalloc_take(req);
+	if (changed) {
+		call->searched = 0;
+		grant = kalloc_take(req, false);
+	}
 	return grant.p ? grant : kalloc_take_larger(req);
 }
 
 struct kalloc_grant kalloc_take_afresh(struct kalloc_request *req)
 {
 	req->call.effort = PATIENT_EFFORT;
-	return req->maps ? NO_GRANT : kalloc_take(req);
+	return req->maps ? NO_GRANT : kalloc_take(req, true);
 }
 
 static size_t need_of(const struct kalloc_request *req)

@@ -10,6 +10,7 @@ bool kalloc_admit(struct kalloc_arena *arena, size_t size, size_t align, gfp_t g
 		  unsigned long caller);
 
 struct kalloc_grant kalloc_try_harder(struct kalloc_request *req);
+void kalloc_report_late_failure(struct kalloc_arena *arena);
 
 /* The steps of that, for kalloc_wait(). The searches are for calls that may block. */
 bool kalloc_may_grow_for(const struct kalloc_request *req);

@@ -72,9 +72,14 @@ static __always_inline void put_bare(struct kalloc_arena *arena, const struct ka
 		memset(p, 0, live->usable);
 	}
 	sanitizer_free(p, live->usable);
-	if (!arena->caches.cpu || (!is_class(live->state) && live->usable <= CLASS_MAX) ||
-	    !kalloc_cache_free(&arena->caches, live->frame, live->usable, live->entry, call))
+	if (arena->caches.cpu && (is_class(live->state) || live->usable > CLASS_MAX) &&
+	    kalloc_cache_free(&arena->caches, live->frame, live->usable, live->entry, call))
+		return;
+	/* A realloc can have spent all of its effort on the new block. */
+	if (likely(has_time(call)) || !is_slab(&arena->pool))
 		kalloc_put_in_heap(live->chunk, p, call);
+	else
+		kalloc_put_off(live->chunk, p);
 }
 
 /* Free a live block that no caller has had, so that no guard or tracking knows of it. */

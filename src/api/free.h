@@ -99,8 +99,9 @@ static inline bool is_whole_pages(const struct kalloc_live *block)
 static __always_inline bool put_cached(struct kalloc_cache *cache, unsigned long class,
 				       struct kalloc_entry entry)
 {
-	if (!cache_push(cache, class, entry))
+	if (unlikely(cache->room - (long)cache_bin(cache, class)->size < 0))
 		return false;
+	cache_add(cache, class, entry);
 	sanitizer_free(entry.p, class_size(class));
 	return true;
 }
@@ -123,7 +124,8 @@ static __always_inline bool release_cached(unsigned int cpu, const void *p)
 	if (cache_takes(cache, frame)) {
 		run_class = READ_ONCE(frame->class);
 		state = find_live(frame, chunk, run_class, &entry);
-		done = likely(run_class ? state : is_class(state)) && put_cached(cache, state, entry);
+		done = likely(run_class ? state : is_class(state)) &&
+		       put_cached(cache, state, entry);
 	}
 	cache_leave(cache);
 	return done;
@@ -132,7 +134,7 @@ static __always_inline bool release_cached(unsigned int cpu, const void *p)
 /* Every free starts here. */
 static __always_inline void release(const void *p, unsigned long caller)
 {
-	/* Asking for the CPU can take a call, and at this point there is little to save around one. */
+	/* Asking can take a call, and at this point there is little to save around one. */
 	unsigned int cpu = get_cpu();
 	bool done = !trace_kalloc_free_enabled() && release_cached(cpu, p);
 

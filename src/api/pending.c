@@ -56,14 +56,14 @@ void kalloc_finish_frees(struct kalloc_arena *arena, struct kalloc_call *call)
 	preempt_disable();
 	if (test_and_set_bit_lock(0, &arena->finishing))
 		goto out;
-	while (call->effort > 0) {
+	while (call->effort > 3 * EFFORT_BLOCK) {
 		void *p = arena->taken_up ?: xchg(&arena->put_off, NULL);
 		struct kalloc_chunk *chunk = p ? revive(&arena->pool, p) : NULL;
 
 		WRITE_ONCE(arena->taken_up, chunk ? link_code_of(*(void **)p) : NULL);
 		if (!p)
 			break;
-		call->effort -= EFFORT_BLOCK;
+		call->effort -= EFFORT_BLOCK + EFFORT_LOCK;
 		if (chunk)
 			kalloc_put_in_heap(chunk, p, call);
 		else

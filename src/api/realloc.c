@@ -47,15 +47,16 @@ static __always_inline bool cache_old(const struct kalloc_live *old)
 	return done;
 }
 
-/* The block is looked up again, so that the fast path can keep its description in registers. */
-static noinline void put_old(const void *p, unsigned long caller)
+/* A slow path gets a copy of a description, so that the fast one can keep it in registers. */
+static __always_inline struct kalloc_live *copy_live(struct kalloc_live *to,
+						     const struct kalloc_live *from)
 {
-	struct kalloc_live old;
-
-	if (look_up(p, &old))
-		kalloc_put(&old, &KALLOC_CALL(caller));
-	else
-		kalloc_refuse(p, caller);
+	to->frame = from->frame;
+	to->chunk = from->chunk;
+	to->entry = make_entry(from->entry.p, entry_state(from->entry));
+	to->state = from->state;
+	to->usable = from->usable;
+	return to;
 }
 
 /* What a block gives back is dealt with first: once it is resized, another CPU may have it. */
@@ -90,20 +91,19 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 	if (unlikely(size > KALLOC_MAX_SIZE))
 		return kalloc_virtual_adopt(arena, old, size, held, gfp, caller);
 	req = make_request(arena, size, align, gfp, caller);
+	/* Checking the old block and freeing it are part of the call too. */
+	req.call.effort -= EFFORT_LOCK + EFFORT_BLOCK;
 	if (grows) {
 		bool maps = may_map(arena, size, align) && req.call.patient &&
 			    size > old->usable - arena->guard_bytes;
 
-		/* Freeing the old block is part of the call too. */
-		req.call.effort -= CALL_EFFORT / 2;
 		req.old = IS_ALIGNED((unsigned long)p, req.align) ? p : NULL;
 		other = maps ? kalloc_find_easily(&req) : kalloc_find_block(&req);
 		if (!other.p)
 			return maps ? kalloc_virtual_adopt(arena, old, size, held, gfp, caller) :
 				      NULL;
 	} else if (arena->pool.flags & KALLOC_COPY_REALLOC) {
-		req.call.effort -= CALL_EFFORT / 2;
-		other = kalloc_take(&req);
+		other = kalloc_take(&req, true);
 	}
 	untrack_block(&arena->view, p);
 	track_block(&arena->view, other.p ?: p, caller);
@@ -111,6 +111,7 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 		copy(other, p, kept);
 		hand_over(arena, other, size, kept, gfp, caller);
 		trace_kalloc_realloc(arena->pool.name, caller, p, other.p, size);
+		req.call.effort += EFFORT_BLOCK - EFFORT_LOCK;
 		kalloc_put(old, &req.call);
 		return other.p;
 	}
@@ -150,6 +151,7 @@ static __always_inline void *realloc_cached(struct kalloc_arena *arena,
 {
 	struct kalloc_grant block = { old->entry.p, old->usable };
 	size_t kept = min_t(size_t, size, old->usable);
+	struct kalloc_live in_memory __uninitialized;
 	unsigned long class;
 	bool ready;
 
@@ -159,7 +161,8 @@ static __always_inline void *realloc_cached(struct kalloc_arena *arena,
 		    unlikely(arena->pool.flags & KALLOC_COPY_REALLOC))
 			return NULL;
 	} else {
-		if (size > CLASS_MAX || !tries_cache(arena, size, align, gfp, plain, &class, &block.size))
+		if (size > CLASS_MAX ||
+		    !tries_cache(arena, size, align, gfp, plain, &class, &block.size))
 			return NULL;
 		ready = take_cached(arena, get_cpu(), class, block.size, align, plain, 1, &block.p);
 		put_cpu();
@@ -170,7 +173,7 @@ static __always_inline void *realloc_cached(struct kalloc_arena *arena,
 	prepare(block, size, kept, wants_zeroes(arena, gfp));
 	trace_kalloc_realloc(arena->pool.name, caller_ip(caller), old->entry.p, block.p, size);
 	if (size > old->usable && !cache_old(old))
-		put_old(old->entry.p, caller_ip(caller));
+		kalloc_put(copy_live(&in_memory, old), &KALLOC_CALL(caller_ip(caller)));
 	return block.p;
 }
 
@@ -201,16 +204,14 @@ static noinline void *reallocate(struct kalloc_arena *arena, const void *p, size
 
 void *kalloc_realloc(struct kalloc_arena *arena, const void *p, size_t size, gfp_t gfp)
 {
+	struct kalloc_live in_memory __uninitialized;
 	struct kalloc_live old;
-	void *resized;
 
 	might_grow(gfp);
-	if (is_plain(arena, size, gfp) && look_up_in(arena, p, &old)) {
-		resized = realloc_cached(arena, &old, size, 1, gfp, true, OWN_CALLER);
-		if (likely(resized))
-			return resized;
-	}
-	return reallocate(arena, p, size, 1, gfp, _RET_IP_);
+	if (!is_plain(arena, size, gfp) || !look_up_in(arena, p, &old))
+		return reallocate(arena, p, size, 1, gfp, _RET_IP_);
+	return realloc_cached(arena, &old, size, 1, gfp, true, OWN_CALLER) ?:
+	       change_size(arena, copy_live(&in_memory, &old), size, 1, old.usable, gfp, _RET_IP_);
 }
 EXPORT_SYMBOL_GPL(kalloc_realloc);
 

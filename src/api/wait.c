@@ -340,7 +340,7 @@ static bool looks_full(const struct kalloc_request *req)
 	if (!arena->caches.cpu || req->size > CLASS_MAX || kalloc_caches_may_hold(&arena->caches))
 		return false;
 	for_each_heap(heap, i, &arena->pool)
-		if (kalloc_slab_may_serve(heap, req->size, false))
+		if (slab_may_serve(heap, req->size))
 			return false;
 	return true;
 }

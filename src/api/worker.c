@@ -8,6 +8,7 @@
 
 #include "../cache/loan.h"
 #include "../compat.h"
+#include "failure.h"
 #include "free.h"
 #include "grow.h"
 #include "pending.h"
@@ -167,6 +168,8 @@ static void work(struct work_struct *work)
 	kalloc_settle(arena);
 	if (test_and_clear_bit(JOB_REDRAW, &pool->jobs))
 		kalloc_caches_redraw(&arena->caches, UNISOLATED_CPUS);
+	if (test_and_clear_bit(JOB_LEND, &pool->jobs))
+		kalloc_loans_grant(pool);
 	if (test_and_clear_bit(JOB_DRAIN, &pool->jobs))
 		kalloc_reclaim(arena, ALL_CPUS);
 	if (test_and_clear_bit(JOB_EBB, &pool->jobs))
@@ -179,12 +182,17 @@ static void kick(struct irq_work *work)
 {
 	struct kalloc_arena *arena = container_of(work, struct kalloc_arena, pool.kick);
 	int spare_wanted = atomic_xchg(&arena->spare_wanted, 0);
+	struct kalloc_call call = { _RET_IP_, PATIENT_EFFORT, true };
+	struct kalloc_pool *pool = &arena->pool;
 
+	kalloc_report_late_failure(arena);
 	if (READ_ONCE(arena->dying))
 		return;
+	if (test_and_clear_bit(JOB_SET_ASIDE, &pool->jobs))
+		kalloc_spare_balance(near_heap(pool), CLASS_MIN, pool->align, false, &call);
 	if (spare_wanted)
 		kalloc_spare_stock(&arena->pool, spare_wanted);
-	kalloc_finish_frees(arena, &KALLOC_CALL(_RET_IP_));
+	kalloc_finish_frees(arena, &call);
 	if (READ_ONCE(arena->pool.jobs) || atomic_read(&arena->chunk_wanted) ||
 	    frees_are_put_off(arena))
 		queue_work(kalloc_unbound_wq, &arena->work);

@@ -5,11 +5,10 @@
  */
 #include "../heap/report.h"
 #include "bin.h"
-#include "budget.h"
 #include "depot.h"
 #include "loan.h"
 
-/* A flush takes this many blocks off a chain at a time, so that few have to be put back. */
+/* A flush takes this many blocks off a chain at a time, so that few are read in vain. */
 #define FLUSH_GROUP	16
 
 /* The first link of @chain is overwritten. The worker finds its blocks by their states. */
@@ -17,6 +16,7 @@ void kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
 		       struct kalloc_call *call)
 {
 	kalloc_report_bug(pool, "overwritten link in a free block", chain->first, call->caller);
+	atomic_long_add(chain->count, &pool->lost);
 	kalloc_pool_post(pool, JOB_RECOVER);
 	call->effort -= EFFORT_BLOCK;
 	chain_forget(chain);
@@ -31,25 +31,29 @@ static struct kalloc_heap *first_heap(const struct kalloc_chain *chain)
 static bool flush_group(struct kalloc_heap *heap, struct kalloc_chain *chain, u32 most)
 {
 	struct kalloc_entry group[FLUSH_GROUP] __uninitialized;
-	struct kalloc_entry *end = group + FLUSH_GROUP, *first = end;
+	u64 proofs[FLUSH_GROUP] __uninitialized;
 	struct kalloc_chain rest = *chain;
+	u32 first = FLUSH_GROUP, left;
 	struct kalloc_link link;
-	u32 left, i;
 
-	while (end - first < most && chain_peek(&rest, &link)) {
-		*--first = chain_first(&rest);
+	while (FLUSH_GROUP - first < most && chain_peek(&rest, &link)) {
+		group[--first] = chain_first(&rest);
+		proofs[first] = rest.proof;
 		chain_advance(&rest, link);
 	}
-	*chain = rest;
-	if (unlikely(first == end)) {
+	if (unlikely(first == FLUSH_GROUP)) {
 		kalloc_chain_drop(heap->pool, chain, heap->call);
 		return false;
 	}
-	heap_spend(heap, EFFORT_LOOK + (end - first) * EFFORT_SLOT);
-	left = kalloc_slab_put(heap, chain->size, first, end - first);
-	for (i = 0; i < left; i++)
-		chain_push(chain, first[i]);
-	heap_spend(heap, left * EFFORT_LINK);
+	heap_spend(heap, EFFORT_LOOK + (FLUSH_GROUP - first) * EFFORT_SLOT * 5 / 4);
+	left = kalloc_slab_put(heap, chain->size, group + first, FLUSH_GROUP - first);
+	/* The blocks that are left still have their links. */
+	if (left) {
+		rest.first = group[first + left - 1].p;
+		rest.proof = proofs[first + left - 1];
+		rest.count += left;
+	}
+	*chain = rest;
 	return !left;
 }
 
@@ -58,7 +62,10 @@ static u32 affordable(const struct kalloc_chain *chain, const struct kalloc_call
 {
 	int spare = call->effort - EFFORT_BLOCK;
 
-	spare = pagemap_frame(chain->first)->class ? spare / EFFORT_LINK : spare / EFFORT_BLOCK + 1;
+	if (pagemap_frame(chain->first)->class)
+		spare = 2 * spare / (2 * EFFORT_LINK + EFFORT_SLOT);
+	else
+		spare = spare / EFFORT_BLOCK + 1;
 	return clamp(spare, 1, FLUSH_GROUP);
 }
 
@@ -80,7 +87,7 @@ void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, u3
 		} while (more && chain->count > keep && call->effort > EFFORT_BLOCK + EFFORT_LOCK);
 		kalloc_heap_unlock(heap);
 		kalloc_loan_repay_surplus(heap, call);
-	} while (chain->count > keep && call->effort > 2 * EFFORT_BLOCK);
+	} while (chain->count > keep && call->effort > EFFORT_FLUSH);
 }
 
 void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int number,
@@ -110,38 +117,53 @@ static void shrink_bin(struct kalloc_caches *caches, struct kalloc_cache *cache,
 		kalloc_bin_flush(caches, cache, number, bin->count / 2, call);
 }
 
-/* The next bin down that has a block, or 0 once the hand has gone all the way. */
-static unsigned int move_hand(struct kalloc_cache *cache, struct kalloc_call *call)
+/* The highest bin from @above - 1 down to @lowest that has a block, or 0. */
+static unsigned int find_bin(struct kalloc_cache *cache, unsigned int above, unsigned int lowest,
+			     struct kalloc_call *call)
 {
-	struct kalloc_chain *from = cache_bin(cache, cache->hand ?: NR_BINS), *bin = from;
+	struct kalloc_chain *bin = cache_bin(cache, above), *last = cache_bin(cache, lowest);
 
-	while (--bin > cache->bins && !bin->first)
+	/* Most bins are empty, and four at a time takes half the instructions. */
+	while (bin >= last + 4 && !(bin[-1].count | bin[-2].count | bin[-3].count | bin[-4].count))
+		bin -= 4;
+	while (--bin >= last && !bin->count)
 		;
-	call->effort -= 1 + (from - bin) / 5;
-	cache->hand = bin - cache->bins;
-	return cache->hand;
+	call->effort -= 1 + (cache_bin(cache, above) - bin) / 10;
+	return bin >= last ? bin - cache->bins : 0;
 }
 
-/* Empty bins, those of large blocks first, while the call's effort lasts. */
+/* Merge the heap blocks of these bins while the call's effort lasts. Slots seldom merge. */
+static void flush_bins(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int above,
+		       unsigned int lowest, struct kalloc_call *call)
+{
+	while (call->effort > EFFORT_FLUSH && (above = find_bin(cache, above, lowest, call)))
+		if (call->effort > EFFORT_FLUSH &&
+		    !kalloc_frame_of(cache_bin(cache, above)->first)->class)
+			kalloc_bin_flush(caches, cache, above, 0, call);
+}
+
+/* There is no time to look at every bin. The large blocks help most, and the last one is likely. */
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			struct kalloc_call *call)
 {
-	cache->hand = 0;
-	while (cache->room < cache->limit && call->effort > EFFORT_BLOCK && move_hand(cache, call))
-		kalloc_bin_flush(caches, cache, cache->hand, 0, call);
+	flush_bins(caches, cache, NR_BINS, NR_CLASSES, call);
+	flush_bins(caches, cache, cache->refilled + 1, 1, call);
 }
 
-/* Try to make room for @need bytes in one bin, from the budget or else at other bins' cost. */
+/*
+ * Try to make room for @need bytes. The bin @grown, unless that is 0, has just had a block
+ * added. It pays first if it is large, or if the cache had too much even before.
+ */
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			    unsigned int number, long need, struct kalloc_call *call)
+			    unsigned int grown, long need, struct kalloc_call *call)
 {
-	call->effort -= cache->rest ? 0 : 2 * EFFORT_LOOK;
-	kalloc_adjust_limit(caches, cache, need);
-	if (cache->room >= need || (need > cache->limit / 2 && cache->room >= 0))
-		return;
-	if (chain_bytes(cache_bin(cache, number)) > cache->limit / 4)
-		shrink_bin(caches, cache, number, call);
-	while (cache->room < need && call->effort > CALL_EFFORT / 2 && !call->busy)
-		if (move_hand(cache, call) && call->effort > EFFORT_BLOCK)
+	struct kalloc_chain *bin = cache_bin(cache, grown);
+
+	if (grown && (chain_bytes(bin) > cache->limit / 4 || cache->room < -(long)bin->size))
+		shrink_bin(caches, cache, grown, call);
+	while (cache->room < need && call->effort > EFFORT_FLUSH && !call->busy) {
+		cache->hand = find_bin(cache, cache->hand ?: NR_BINS, 1, call);
+		if (cache->hand && call->effort > EFFORT_FLUSH)
 			shrink_bin(caches, cache, cache->hand, call);
+	}
 }

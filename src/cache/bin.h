@@ -5,6 +5,12 @@
 
 #include "cache.h"
 
+/* A flush is not begun with less effort than this, which merges one block. */
+#define EFFORT_FLUSH	(EFFORT_LOCK + 2 * EFFORT_LOOK + EFFORT_BLOCK)
+
+/* A spill has the time to find one block and merge it. */
+#define EFFORT_SPILL	(EFFORT_FLUSH + 2 * EFFORT_LOOK)
+
 /* Preemption is off. */
 void __cold kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *chain,
 			      struct kalloc_call *call);
@@ -15,6 +21,6 @@ void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, 
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
 			struct kalloc_call *call);
 void kalloc_cache_make_room(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			    unsigned int number, long need, struct kalloc_call *call);
+			    unsigned int grown, long need, struct kalloc_call *call);
 
 #endif /* _KALLOC_BIN_H */

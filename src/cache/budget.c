@@ -87,8 +87,8 @@ static size_t review_budget(struct kalloc_caches *caches, size_t in_use)
 		WRITE_ONCE(caches->calm, calm + 1);
 	}
 
-	if (READ_ONCE(caches->pool->only_cached) != is_nearly_empty(caches, in_use))
-		WRITE_ONCE(caches->pool->only_cached, is_nearly_empty(caches, in_use));
+	if (READ_ONCE(caches->pool->only_cached) && !is_nearly_empty(caches, in_use))
+		WRITE_ONCE(caches->pool->only_cached, false);
 
 	/* Every CPU reads this, so it is written only when it has really changed. */
 	budget = budget_for(caches, held, in_use);
@@ -117,7 +117,8 @@ static long limit_change(struct kalloc_cache *cache, long need, long share, long
 }
 
 /* A cache is going to the heaps for want of @need bytes of room, or of blocks to fill it. */
-void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need)
+void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need,
+			 struct kalloc_call *call)
 {
 	long own = cache->limit - cache->room, open, given, in_use, budget, change;
 
@@ -125,6 +126,7 @@ void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cach
 		cache->rest--;
 		return;
 	}
+	call->effort -= 2 * EFFORT_LOOK;
 	open = max(atomic_read(&caches->nr_open), 1);
 	given = atomic_long_read(&caches->bytes);
 	/* No CPU is asked what it holds. The others are taken to be like this one. */

@@ -6,7 +6,8 @@
 #include "cache.h"
 
 /* Any context. */
-void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need);
+void kalloc_adjust_limit(struct kalloc_caches *caches, struct kalloc_cache *cache, long need,
+			 struct kalloc_call *call);
 void kalloc_enforce_budget(struct kalloc_caches *caches, size_t size, bool may_block);
 
 /* A negative number of @bytes lowers it. */

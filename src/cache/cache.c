@@ -63,8 +63,10 @@ static u32 take_batch(struct kalloc_heap *heap, unsigned int class, u32 align,
 {
 	u32 got;
 
-	if (!kalloc_slab_may_serve(heap, class_size(class), false) || !kalloc_heap_lock(heap, call))
+	if (!slab_is_worth_a_search(heap, class_size(class), align, call) ||
+	    !kalloc_heap_lock(heap, call))
 		return 0;
+	call->searched = heap->id;
 	/* Linking the blocks is part of the call too. */
 	call->effort -= (want - 1) * EFFORT_LINK;
 	got = kalloc_slab_take(heap, class, align, entries, want);
@@ -89,41 +91,49 @@ static noinline struct kalloc_heap *source_among_nodes(struct kalloc_pool *pool,
 	return best == own ? cache->home : pool->heaps[best];
 }
 
-static void __cold report_state(struct kalloc_caches *caches, void *p, struct kalloc_call *call)
+/* The block at @p is dropped, and so are @others that are sound. */
+static void __cold report_state(struct kalloc_caches *caches, void *p, u32 others,
+				struct kalloc_call *call)
 {
 	kalloc_report_bug(caches->pool, "overwritten tag or state of a cached block", p,
 			  call->caller);
+	atomic_long_add(1 + others, &caches->pool->lost);
 	kalloc_pool_post(caches->pool, JOB_REPAIR);
 	kalloc_pool_post(caches->pool, JOB_RECOVER);
 	call->effort -= EFFORT_BLOCK;
 }
 
-/* A bin asks for twice as many blocks each time, as far as the cache has room for them. */
-static u32 next_batch(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int class,
-		      struct kalloc_call *call)
+/* A bin asks for twice as many blocks each time. */
+static u32 next_batch(struct kalloc_cache *cache, unsigned int class)
 {
-	struct kalloc_chain *bin = cache_bin(cache, class);
 	u32 want = clamp_t(u32, 2 * cache->batch[class], 1, BATCH_MAX);
 
-	if (want > 2 && want * bin->size > min_t(long, BATCH_BYTES, cache->limit / 4))
+	if (want > 2 && want * class_size(class) > min_t(long, BATCH_BYTES, cache->limit / 4))
 		want = max(want / 2, 2U);
 	cache->batch[class] = want;
-	kalloc_cache_make_room(caches, cache, class, (want - 1) * bin->size, call);
-	while (want > 1 && ((long)((want - 1) * bin->size) > cache->room ||
+	return want;
+}
+
+/* How many of @want blocks the cache has room for, and the call has the effort to link. */
+static u32 affordable(const struct kalloc_cache *cache, unsigned int class, u32 want,
+		      const struct kalloc_call *call)
+{
+	while (want > 1 && ((long)((want - 1) * class_size(class)) > cache->room ||
 			    (int)want * 2 * EFFORT_LINK > call->effort - EFFORT_BLOCK))
 		want /= 2;
 	return want;
 }
 
 /* Let an empty bin have the chain that waits at @heap, and hand out its first block. */
-static void *adopt_chain(struct kalloc_caches *caches, struct kalloc_cache *cache,
-			 struct kalloc_heap *heap, unsigned int class, u32 align,
-			 struct kalloc_call *call)
+static __always_inline void *adopt_chain(struct kalloc_caches *caches, struct kalloc_cache *cache,
+					 struct kalloc_heap *heap, unsigned int class, u32 align,
+					 struct kalloc_call *call)
 {
 	struct kalloc_chain *bin = cache_bin(cache, class);
 	void *p = NULL;
 
-	if (bin->first || !kalloc_depot_take(caches, heap, class, bin, call))
+	if (!depot_has(caches, heap, class) || bin->first ||
+	    !kalloc_depot_take(caches, heap, class, bin, call))
 		return NULL;
 	cache->room -= chain_bytes(bin);
 	if (cache->room < 0)
@@ -140,9 +150,11 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 	struct kalloc_heap *heap = cache->home, *main;
 	struct kalloc_chain *bin = cache_bin(cache, class);
 	struct kalloc_entry entries[BATCH_MAX] __uninitialized;
-	u32 want, got, i;
+	u32 want, got = 0, i;
+	long need;
 	void *p;
 
+	call->effort -= 2 * EFFORT_LOOK;
 	if (pool->nr_nodes > 1)
 		heap = source_among_nodes(pool, cache);
 	p = adopt_chain(caches, cache, heap, class, align, call);
@@ -150,14 +162,17 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 		return p;
 
 	main = pool->heaps[cache->node - 1];
-	want = next_batch(caches, cache, class, call);
-	got = take_batch(heap, class, align, entries, want, call);
-	if (!got && heap != main) {
+	want = next_batch(cache, class);
+	/* A search in vain could leave a call that cannot block no time for the main heap. */
+	if (call->patient || heap == main || slab_will_serve(heap, bin->size, align) ||
+	    !slab_will_serve(main, bin->size, align))
+		got = take_batch(heap, class, align, entries, affordable(cache, class, want, call),
+				 call);
+	if (!got && heap != main && has_time_to_finish(call)) {
 		if (!kalloc_loan_borrow(heap, main, call))
 			heap = main;
-		if (call->effort < CALL_EFFORT / 2)
-			want = 1;
-		got = take_batch(heap, class, align, entries, want, call);
+		got = take_batch(heap, class, align, entries, affordable(cache, class, want, call),
+				 call);
 	}
 	if (!got)
 		return adopt_chain(caches, cache, main, class, align, call);
@@ -165,7 +180,7 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 	/* A block whose state is overwritten may be in use, so not even a link is written to it. */
 	for (i = 0; i < got; i++) {
 		if (unlikely(READ_ONCE(*entry_state(entries[i])) != STATE_CACHED)) {
-			report_state(caches, entries[i].p, call);
+			report_state(caches, entries[i].p, got - 1 - i, call);
 			return NULL;
 		}
 		if (i == got - 1)
@@ -175,6 +190,14 @@ static void *refill(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 	}
 	WRITE_ONCE(*entry_state(entries[i]), class);
 	cache->allocs++;
+	cache->refilled = class;
+	/* This is for the next batch. Done first, it could leave no time to explain a failure. */
+	if (call->effort > 0) {
+		call->effort -= EFFORT_LOCK;
+		need = (want - 1) * bin->size;
+		kalloc_adjust_limit(caches, cache, need, call);
+		kalloc_cache_make_room(caches, cache, 0, min(need, cache->limit / 2), call);
+	}
 	return entries[i].p;
 }
 
@@ -188,7 +211,7 @@ static void drop_if_damaged(struct kalloc_caches *caches, struct kalloc_cache *c
 		cache->room += chain_bytes(bin);
 		kalloc_chain_drop(caches->pool, bin, call);
 	} else if (READ_ONCE(*entry_state(chain_first(bin))) != STATE_CACHED) {
-		report_state(caches, bin->first, call);
+		report_state(caches, bin->first, 0, call);
 		chain_advance(bin, link);
 		cache->room += bin->size;
 	}
@@ -236,13 +259,15 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align,
 }
 
 /* Whether the regions that a block of @size at @p can reach allow it to be cached. */
-static bool admit_block(struct kalloc_pool *pool, struct kalloc_frame *frame, void *p, u32 size)
+static bool admit_block(struct kalloc_pool *pool, struct kalloc_frame *frame, void *p, u32 size,
+			struct kalloc_call *call)
 {
 	void *start = frame_start(p);
 	size_t reach = FRAME_BYTES + CLASS_MAX + pool->overhead;
 
 	/* Once a frame is admitted, so is every block of a class that starts in it. */
 	if (!READ_ONCE(frame->cache_node)) {
+		call->effort -= EFFORT_LOOK;
 		if (!kalloc_regions_claim(&pool->chunks, frame->chunk, start, start + reach))
 			return false;
 		WRITE_ONCE(frame->cache_node, 1 + frame->chunk->node);
@@ -260,34 +285,46 @@ static void note_turned_away(struct kalloc_caches *caches, struct kalloc_cache *
 		kalloc_pool_post(caches->pool, JOB_REDRAW);
 }
 
+/*
+ * Whether the cache, which is for the node of @frame, takes a block of its bin @number. A full
+ * one takes it first and makes room afterwards, so that the call never has to merge it as well.
+ */
+static bool take_in(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int number,
+		    struct kalloc_frame *frame, struct kalloc_entry entry, struct kalloc_call *call)
+{
+	long size = cache_bin(cache, number)->size;
+
+	if (cache->room < size)
+		kalloc_adjust_limit(caches, cache, size, call);
+	/* A block is not worth many others. */
+	if (cache->room < size &&
+	    (number >= NR_CLASSES || size > cache->limit / 2 || call->effort <= EFFORT_FLUSH)) {
+		if (atomic_long_read(&caches->bytes) > 2 * cache->limit)
+			note_turned_away(caches, cache);
+		return false;
+	}
+	if (!admit_block(caches->pool, frame, entry.p, size, call)) {
+		note_turned_away(caches, cache);
+		return false;
+	}
+	cache_add(cache, number, entry);
+	if (cache->room < 0)
+		kalloc_cache_make_room(caches, cache, number, 0, call);
+	return true;
+}
+
 bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, u32 size,
 		       struct kalloc_entry entry, struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
 	unsigned int number = bin_for(size);
-	bool done = false;
+	bool done;
 
 	if (!cache)
 		return false;
-	if (cache_bin(cache, number)->size == size && frame->chunk->node + 1 == cache->node) {
-		/* The block may have to be merged after all. */
-		call->effort -= frame->class ? 0 : EFFORT_BLOCK;
-		/* A large block must not use up clean regions unless it can stay. */
-		if (size > CLASS_MAX && cache->room < (long)size)
-			kalloc_cache_make_room(caches, cache, number, size, call);
-		if (size > CLASS_MAX && cache->room < (long)size)
-			goto out;
-		if (!admit_block(caches->pool, frame, entry.p, size)) {
-			note_turned_away(caches, cache);
-			goto out;
-		}
-		if (cache->room < (long)size)
-			kalloc_cache_make_room(caches, cache, number, size, call);
-		done = cache_push(cache, number, entry);
-		if (!done && atomic_long_read(&caches->bytes) > 2 * cache->limit)
-			note_turned_away(caches, cache);
-	}
-out:
+	call->effort -= EFFORT_LOCK;
+	done = cache_bin(cache, number)->size == size && frame->chunk->node + 1 == cache->node &&
+	       take_in(caches, cache, number, frame, entry, call);
 	if (unlikely(atomic_read(&caches->fresh_calls) == FRESH_CALLS))
 		WRITE_ONCE(cache->node, CACHE_CLOSED);
 	leave(cache);
@@ -304,31 +341,40 @@ bool kalloc_cache_is_cramped(struct kalloc_caches *caches)
 	return true;
 }
 
-/* A call has found no block. Merge what this CPU has cached. Returns whether it had anything. */
-bool kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call)
+/*
+ * No heap has a block of @size. Unless this CPU has one, try to merge one of its
+ * other blocks. Returns whether that has taken time.
+ */
+bool kalloc_cache_spill(struct kalloc_caches *caches, u32 size, struct kalloc_call *call)
 {
 	struct kalloc_cache *cache = enter(caches);
-	long room;
+	struct kalloc_call spill = { call->caller, EFFORT_SPILL };
+	unsigned int number = bin_for(size);
 
 	if (!cache)
 		return false;
-	room = cache->room;
-	kalloc_cache_flush(caches, cache, call);
-	room -= cache->room;
+	if (cache->room < cache->limit &&
+	    !(cache_bin(cache, number)->first && cache_bin(cache, number)->size == size) &&
+	    !(number < NR_CLASSES && depot_has(caches, cache->home, number)))
+		kalloc_cache_flush(caches, cache, &spill);
 	leave(cache);
-	return room;
+	call->effort -= EFFORT_LOOK;
+	if (spill.effort == EFFORT_SPILL)
+		return false;
+	call->effort -= 2 * EFFORT_LOOK + EFFORT_SPILL - spill.effort;
+	return true;
 }
 
 /* A block of this CPU's from @size up to twice that, since a longer search takes too long. */
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align)
 {
-	struct kalloc_cache *cache = size <= CLASS_MAX ? enter(caches) : NULL;
+	struct kalloc_cache *cache = enter(caches);
 	struct kalloc_grant grant = NO_GRANT;
 	unsigned int class, last;
 
 	if (!cache)
 		return grant;
-	last = class_of(min(2 * size, (u32)CLASS_MAX));
+	last = cache->room < cache->limit ? class_of(min(2 * size, (u32)CLASS_MAX)) : 0;
 	for (class = class_of(size); class <= last; class++) {
 		if (cache_bin(cache, class)->first) {
 			cache_pop(cache, class, align, false, &grant.p);

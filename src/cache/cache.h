@@ -34,6 +34,7 @@
  *	may be cached has the same number as its cache_node.
  * @in_use: it may hold blocks, so a drain has to visit it
  * @hand: the bin that is next asked to shrink
+ * @refilled: the class that last got blocks from a heap
  * @rest: how many more trips to the heaps it makes before it looks at the budget again
  * @evictions: how often a bin has had to make room since it was empty, up to U8_MAX
  * @turned_away: frees that it could not take since the arena last made room for them
@@ -49,7 +50,7 @@ struct kalloc_cache {
 	bool busy;
 	u8 node;
 	bool in_use;
-	u8 hand;
+	u8 hand, refilled;
 	u8 rest, evictions;
 	u16 turned_away;
 	u8 laps;
@@ -104,7 +105,7 @@ void *kalloc_cache_alloc(struct kalloc_caches *caches, u32 size, u32 align,
 			 struct kalloc_call *call);
 bool kalloc_cache_free(struct kalloc_caches *caches, struct kalloc_frame *frame, u32 size,
 		       struct kalloc_entry entry, struct kalloc_call *call);
-bool kalloc_cache_spill(struct kalloc_caches *caches, struct kalloc_call *call);
+bool kalloc_cache_spill(struct kalloc_caches *caches, u32 size, struct kalloc_call *call);
 struct kalloc_grant kalloc_cache_alloc_larger(struct kalloc_caches *caches, u32 size, u32 align);
 bool kalloc_cache_is_cramped(struct kalloc_caches *caches);
 
@@ -178,7 +179,8 @@ static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long 
 	chain_advance(bin, link);
 	cache->room += bin->size;
 	cache->allocs++;
-	WRITE_ONCE(*entry_state(entry), plain || likely(number < NR_CLASSES) ? number : sized_state(entry));
+	WRITE_ONCE(*entry_state(entry),
+		   plain || likely(number < NR_CLASSES) ? number : sized_state(entry));
 	*p = entry.p;
 	return true;
 }
@@ -191,19 +193,13 @@ static __always_inline bool cache_takes(const struct kalloc_cache *cache,
 	return likely(data_race(frame->cache_node == cache->node));
 }
 
-/* Take in a live block, if the cache has room. */
-static __always_inline bool cache_push(struct kalloc_cache *cache, unsigned long number,
-				       struct kalloc_entry entry)
+/* Take in a live block, whether there is room or not. */
+static __always_inline void cache_add(struct kalloc_cache *cache, unsigned long number,
+				      struct kalloc_entry entry)
 {
-	struct kalloc_chain *bin = cache_bin(cache, number);
-	long room = cache->room - bin->size;
-
-	if (unlikely(room < 0))
-		return false;
-	cache->room = room;
-	chain_push(bin, entry);
+	cache->room -= cache_bin(cache, number)->size;
+	chain_push(cache_bin(cache, number), entry);
 	WRITE_ONCE(*entry_state(entry), STATE_CACHED);
-	return true;
 }
 
 #endif /* _KALLOC_CACHE_H */

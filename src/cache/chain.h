@@ -46,7 +46,7 @@ static __always_inline u32 link_sum(struct kalloc_link link)
 {
 #ifdef CONFIG_X86_64
 	/* User-Mode Linux has this multiplication too, but does not let math64.h use it. */
-	u64 high = (unsigned __int128)link.next * link.proof >> 64;
+	u64 high = (__uint128_t)link.next * link.proof >> 64;
 
 	return (u32)link.next * (u32)link.proof ^ high;
 #else

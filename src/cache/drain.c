@@ -264,13 +264,33 @@ static int free_if_cached(struct kalloc_heap *heap, struct kalloc_block block, v
 	return 0;
 }
 
-/* With every cache and depot empty, a block that is still marked as cached has been lost. */
+static int count_cached(struct kalloc_heap *heap, struct kalloc_block block, void *count)
+{
+	struct kalloc_info info = {};
+
+	if (block_sane(heap, block))
+		kalloc_slab_ops.inspect(heap, block, &info);
+	*(long *)count += info.cached;
+	return 0;
+}
+
+/*
+ * With every cache and depot empty, a block that is still marked as cached has been lost. If
+ * more have the mark than were lost, a stray write has put it on a live one, and none is freed.
+ */
 void kalloc_caches_recover(struct kalloc_caches *caches)
 {
+	long marked = 0, lost;
+
 	kalloc_caches_pause(caches);
 	if (drain(caches, ALL_CPUS)) {
 		clear_bit(JOB_RECOVER, &caches->pool->jobs);
-		kalloc_walk_pool(caches->pool, free_if_cached, NULL);
+		lost = atomic_long_read(&caches->pool->lost);
+		kalloc_walk_pool(caches->pool, count_cached, &marked);
+		if (marked <= lost) {
+			kalloc_walk_pool(caches->pool, free_if_cached, NULL);
+			atomic_long_sub(lost, &caches->pool->lost);
+		}
 	}
 	kalloc_caches_resume(caches);
 }
@@ -334,6 +354,7 @@ void kalloc_caches_forget(struct kalloc_caches *caches)
 	memset(caches->depots, 0, caches->pool->nr_heaps * sizeof(*caches->depots));
 	memset(caches->tickets, 0, sizeof(caches->tickets));
 	atomic_long_set(&caches->parked, 0);
+	atomic_long_set(&caches->pool->lost, 0);
 	atomic_set(&caches->fresh_calls, 0);
 	WRITE_ONCE(caches->pool->only_cached, false);
 }

@@ -6,7 +6,7 @@
 #include "loan.h"
 
 /* What moving frames costs beyond the cut and the merge: two locks and two searches. */
-#define EFFORT_LOAN	(2 * (EFFORT_BLOCK + EFFORT_LOCK))
+#define EFFORT_LOAN	(2 * (EFFORT_BLOCK + EFFORT_LOCK + EFFORT_LOOK))
 
 /* Neighbouring frames share a cache line in the page map, so two CPUs should not share them. */
 #define CACHE_LOAN_ALIGN	(4 * FRAME_BYTES)
@@ -61,19 +61,18 @@ static u32 largest_in(const struct kalloc_heap *heap)
 static bool find_frames(struct loan *loan, struct kalloc_block *block)
 {
 	struct kalloc_heap *heap = loan->from;
-	u32 align = loan->for_cache ? CACHE_LOAN_ALIGN : FRAME_BYTES;
+	u32 align = loan->for_cache ? CACHE_LOAN_ALIGN : FRAME_BYTES, largest = largest_in(heap);
+	bool found;
 
-	/* The end of the largest free block is what the heap's own callers would come to last. */
-	if (loan->unasked) {
-		if (!kalloc_index_find(heap, largest_in(heap), heap->pool->align, block) ||
-		    block_size(*block) < loan->size + FRAME_BYTES)
-			return false;
-		loan->start = frame_start(block_end(*block)) - loan->size;
-		return true;
-	}
-	if (!kalloc_index_find(heap, loan->size ?: FRAME_BYTES, align, block))
+	/* The largest block is the quickest to find, and what the heap's own callers need last. */
+	if (loan->unasked || (!loan->size && largest >= SPARE_MIN))
+		found = freelist_load(heap, heap->lists.head[index_list(largest)], block);
+	else
+		found = kalloc_index_find(heap, loan->size ?: FRAME_BYTES, align, block);
+	if (!found || (loan->unasked && block_size(*block) < loan->size + FRAME_BYTES))
 		return false;
-	loan->start = fit_start(heap, *block, align);
+	loan->start = loan->unasked ? frame_start(block_end(*block)) - loan->size :
+				      fit_start(heap, *block, align);
 	loan->size = loan->size ?: frame_start(block_end(*block)) - loan->start;
 	return true;
 }
@@ -87,8 +86,9 @@ static bool take_frames(struct loan *loan)
 		return false;
 	loan->chunk = block.chunk;
 	/* Free memory in a heap that keeps it splits a region as a cached block does. */
-	if (loan->for_cache && !kalloc_regions_claim(&heap->pool->chunks, block.chunk, loan->start,
-						     loan->start + loan->size))
+	if ((loan->for_cache || loan->unasked) &&
+	    !kalloc_regions_claim(&heap->pool->chunks, block.chunk, loan->start,
+				  loan->start + loan->size))
 		return false;
 	if (!kalloc_heap_take_frames(heap, &block, loan->start, loan->start + loan->size))
 		return false;
@@ -125,16 +125,35 @@ out:
 	return moved;
 }
 
-/* A CPU's heap has run out. */
+/* A CPU's heap has run out. A loan takes too long for a call that cannot block, so that asks. */
 bool kalloc_loan_borrow(struct kalloc_heap *heap, struct kalloc_heap *main,
 			struct kalloc_call *call)
 {
 	struct loan loan = { main, heap, loan_size(heap->pool), true };
 
-	if (call->effort < EFFORT_LOAN + EFFORT_BLOCK ||
-	    lists_last(&main->lists.nonempty) < index_list(loan.size))
+	if (lists_last(&main->lists.nonempty) < index_list(loan.size))
 		return false;
-	return move_frames(&loan, call);
+	if (call->patient)
+		return move_frames(&loan, call);
+	if (kalloc_regions_left(&heap->pool->chunks) &&
+	    !test_and_set_bit(heap->id - 1, heap->pool->short_heaps))
+		kalloc_pool_post(heap->pool, JOB_LEND);
+	call->effort -= EFFORT_LOCK;
+	return false;
+}
+
+/* Make the loans that calls which cannot block have asked for. */
+void kalloc_loans_grant(struct kalloc_pool *pool)
+{
+	struct kalloc_call call = { _RET_IP_, PATIENT_EFFORT, true };
+	unsigned int i;
+
+	for (i = pool->nr_nodes + 1; i < pool->nr_heaps; i++) {
+		call.effort = PATIENT_EFFORT;
+		if (test_and_clear_bit(i, pool->short_heaps))
+			kalloc_loan_borrow(pool->heaps[i], pool->heaps[(i - 1) % pool->nr_nodes],
+					   &call);
+	}
 }
 
 /* A heap with room for two loans in one block repays one. Without the lock, this is a hint. */
@@ -181,8 +200,14 @@ void kalloc_spare_stock(struct kalloc_pool *pool, size_t size)
 			loan.size = frames_for(pool, size);
 		if (lists_last(&loan.from->lists.nonempty) >= index_list(loan.size) &&
 		    move_frames(&loan, &KALLOC_CALL(_RET_IP_)))
-			return;
+			break;
 	}
+	if (node == pool->nr_nodes)
+		return;
+	/* These callers come before the clean regions, so the worker may have to find others. */
+	kalloc_regions_spoil(&pool->chunks, loan.chunk, loan.start, loan.start + loan.size);
+	if (!kalloc_regions_left(&pool->chunks))
+		kalloc_pool_post(pool, JOB_REDRAW);
 }
 
 /* Stock the spare before anyone has asked, if @main has plenty beyond the @need of this call. */
@@ -190,29 +215,45 @@ void __kalloc_spare_set_aside(struct kalloc_heap *main, u32 need, struct kalloc_
 {
 	struct kalloc_pool *pool = main->pool;
 	struct loan loan = { main, spare_heap(pool), .unasked = true };
-	size_t share = min_t(size_t, READ_ONCE(pool->chunks.held) / SPARE_SHARE, CHUNK_MAX);
+	size_t held = READ_ONCE(pool->chunks.held);
+	size_t share = min3(held / SPARE_SHARE, max_t(size_t, held / (4 * SPARE_SHARE), LOAN_MIN),
+			    (size_t)LOAN_MAX);
 	u32 largest = largest_in(main);
 
-	if (call->effort < EFFORT_LOAN || largest < need || pool->align > FRAME_BYTES)
+	if (largest < need || pool->align > FRAME_BYTES)
 		return;
 	loan.size = min_t(size_t, clamp_t(size_t, SPARE_WANTED, share, 2 * share),
 			  (largest - need) / 2);
 	loan.size = round_down(loan.size, FRAME_BYTES);
-	if (loan.size >= max_t(size_t, share / 4, SPARE_MIN))
-		move_frames(&loan, call);
+	if (loan.size < max_t(size_t, share / 4, SPARE_MIN))
+		return;
+	call->effort -= EFFORT_LOCK;
+	if (!call->patient)
+		kalloc_pool_post(pool, JOB_SET_ASIDE);
+	else if (!move_frames(&loan, call))
+		WRITE_ONCE(main->spare_due, trips_to(main) + SPARE_DELAY);
 }
 
 /* @main has no block of @need bytes. The spare keeps most of its stock for as long as it can. */
-void __kalloc_spare_take_back(struct kalloc_heap *main, u32 need, struct kalloc_call *call)
+void __kalloc_spare_take_back(struct kalloc_heap *main, u32 size, u32 align, u32 need,
+			      struct kalloc_call *call)
 {
 	struct loan loan = { spare_heap(main->pool) };
 	u32 stock = largest_in(loan.from);
 
+	/* A call that cannot block has no time for this unless it is likely to help. */
+	if (!call->patient &&
+	    (align > main->pool->align ||
+	     data_race(main->free_bytes + loan.from->free_bytes) < size)) /* an estimate */
+		return;
 	loan.size = ALIGN(max(need, stock / 4), FRAME_BYTES);
-	if (loan.size + SPARE_MIN > stock)
+	if (loan.size + SPARE_MIN > stock || !call->patient)
 		loan.size = 0;
 	if (move_frames(&loan, call))
 		WRITE_ONCE(main->spare_due, trips_to(main) + SPARE_DELAY);
+	/* The loan would be in vain without the one search that follows, unless it met damage. */
+	if (!test_bit(JOB_REPAIR, &main->pool->jobs))
+		call->effort = max(call->effort, 0);
 }
 
 /* Bring every free frame back to its main heap, but those of the spare only @with_spare. */

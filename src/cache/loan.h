@@ -14,8 +14,8 @@
 #ifndef _KALLOC_LOAN_H
 #define _KALLOC_LOAN_H
 
-#include "../heap/index.h"
 #include "../pages/region.h"
+#include "../slab/slab.h"
 
 /* A free block of this size is sure to have a whole frame, which is what a loan can move. */
 #define SPARE_MIN	(2 * FRAME_BYTES)
@@ -29,11 +29,13 @@ bool kalloc_loan_borrow(struct kalloc_heap *heap, struct kalloc_heap *main,
 			struct kalloc_call *call);
 void __kalloc_loan_repay_surplus(struct kalloc_heap *heap, struct kalloc_call *call);
 void __kalloc_spare_set_aside(struct kalloc_heap *main, u32 need, struct kalloc_call *call);
-void __kalloc_spare_take_back(struct kalloc_heap *main, u32 need, struct kalloc_call *call);
+void __kalloc_spare_take_back(struct kalloc_heap *main, u32 size, u32 align, u32 need,
+			      struct kalloc_call *call);
 bool kalloc_spare_is_low(struct kalloc_pool *pool, size_t size);
 void kalloc_spare_stock(struct kalloc_pool *pool, size_t size);
 
-/* This needs the pool's mutex. */
+/* These need the pool's mutex. */
+void kalloc_loans_grant(struct kalloc_pool *pool);
 void kalloc_loans_recall(struct kalloc_pool *pool, bool with_spare);
 
 static inline struct kalloc_heap *spare_heap(const struct kalloc_pool *pool)
@@ -48,7 +50,7 @@ static inline unsigned long trips_to(const struct kalloc_heap *heap)
 
 /* A call is about to look for a block, and @main is its node's heap. Once for each call. */
 static __always_inline void kalloc_spare_balance(struct kalloc_heap *main, u32 size, u32 align,
-						 struct kalloc_call *call)
+						 bool may_take, struct kalloc_call *call)
 {
 	/* A block may have to start where a frame or a region does. */
 	u32 need = size + max(align, min_t(u32, size, REGION_BYTES));
@@ -56,8 +58,8 @@ static __always_inline void kalloc_spare_balance(struct kalloc_heap *main, u32 s
 	if (lists_last(&spare_heap(main->pool)->lists.nonempty) < index_list(SPARE_MIN)) {
 		if ((long)(trips_to(main) - READ_ONCE(main->spare_due)) >= 0)
 			__kalloc_spare_set_aside(main, need, call);
-	} else if (unlikely(lists_last(&main->lists.nonempty) <= index_list(need))) {
-		__kalloc_spare_take_back(main, need, call);
+	} else if (unlikely(lists_last(&main->lists.nonempty) <= index_list(need)) && may_take) {
+		__kalloc_spare_take_back(main, size, align, need, call);
 	}
 }
 

@@ -53,6 +53,16 @@ static inline u32 lists_last(const struct kalloc_bitmap *map)
 	return (group << GROUP_SHIFT) + __fls(data_race(map->lists[group]) | 1); /* likewise */
 }
 
+/* Whether @list or one above it is marked. Without the lock this is an estimate too. */
+static __always_inline bool lists_reach(const struct kalloc_bitmap *map, u32 list)
+{
+	u32 group = list >> GROUP_SHIFT, groups = data_race(map->groups) >> group; /* see above */
+
+	if (groups != 1)
+		return groups;
+	return data_race(map->lists[group]) >> list % GROUP_LISTS; /* likewise */
+}
+
 /* A free block that is too small for links is filed nowhere. It waits for a neighbour. */
 static __always_inline bool block_has_links(const struct kalloc_heap *heap,
 					    struct kalloc_block block)

@@ -15,6 +15,12 @@ u32 kalloc_edge_tag(const struct kalloc_heap *heap, struct kalloc_chunk *chunk, 
 	return tag;
 }
 
+/* Charge for cutting or merging a block. A tag in the page map takes longer to reach. */
+static __always_inline void spend_on(struct kalloc_heap *heap, const void *p, const void *end)
+{
+	heap_spend(heap, EFFORT_BLOCK + EFFORT_LOOK * (starts_frame(p) + starts_frame(end)));
+}
+
 static __always_inline size_t spare_in(struct kalloc_block block)
 {
 	if (block_size(block) < PAGE_SIZE || block.chunk->reserve)
@@ -137,13 +143,14 @@ void *kalloc_heap_carve(struct kalloc_heap *heap, const struct kalloc_block *blo
 {
 	u32 prev_free = block->tag & TAG_PREV_FREE;
 
-	heap_spend(heap, EFFORT_BLOCK);
+	spend_on(heap, at, at + *size);
 	if (!free_block_holds(heap, *block))
 		return NULL;
 	unfile_block(heap, *block);
 	if (at != block->p) {
 		put_free(heap, block->chunk, block->p, at - block->p, prev_free);
 		prev_free = TAG_PREV_FREE;
+		heap_spend(heap, EFFORT_LOOK);
 		heap->splits++;
 	}
 	*size = split(heap, block->chunk, at, *size, block_end(*block), prev_free);
@@ -176,7 +183,7 @@ void kalloc_heap_release(struct kalloc_heap *heap, struct kalloc_chunk *chunk, v
 {
 	struct kalloc_block prev, block = { chunk, p, tag }, next = block_after(heap, block);
 
-	heap_spend(heap, EFFORT_BLOCK);
+	spend_on(heap, p, next.p);
 	heap->free_bytes += block_size(block);
 	if (follows_used(heap, block, next)) {
 		if (next.tag & TAG_FREE && free_block_holds(heap, next))
@@ -186,6 +193,7 @@ void kalloc_heap_release(struct kalloc_heap *heap, struct kalloc_chunk *chunk, v
 	}
 	if (free_before(heap, block, &prev))
 		block = join(heap, prev, block);
+	heap->last_list = index_list(block_size(block));
 	put_free(heap, chunk, block.p, block_size(block), block.tag & TAG_PREV_FREE);
 }
 
@@ -234,6 +242,9 @@ bool kalloc_heap_widen(struct kalloc_heap *heap, struct kalloc_block *block, u32
 		after = block_size(next);
 
 	if (*size > had + after) {
+		/* Moving down takes a second resize, which a bounded call may have no time for. */
+		if (!heap->index && !has_time(heap->call))
+			return false;
 		/* A block before that is large enough by itself is left to a plain move. */
 		if (!free_before(heap, *block, &prev) || block_size(prev) >= *size ||
 		    block_size(prev) + had + after < *size ||

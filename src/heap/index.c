@@ -2,8 +2,7 @@
 /* Searching the O(1) index. */
 #include "index.h"
 
-/* How many blocks that may not fit are tried before one that must, and then after it. */
-#define HOPEFUL_TRIES	2
+/* How far down its own list a request looks when no larger block is left. */
 #define LAST_TRIES	12
 
 static __always_inline bool fits(struct kalloc_heap *heap, struct kalloc_block block, u32 size,
@@ -20,24 +19,33 @@ static __always_inline bool head_fits(struct kalloc_heap *heap, u32 list, u32 si
 	       fits(heap, *found, size, align);
 }
 
-/* Whether the blocks from the request's own list up fit depends on where they start. */
+/* A search leaves the time to go to another heap. Whole regions are only in the main one. */
+static __always_inline bool may_look_on(const struct kalloc_heap *heap, u32 align)
+{
+	return heap->call->effort > (align == REGION_BYTES ? 0 : EFFORT_BLOCK) + EFFORT_LOCK;
+}
+
+/*
+ * Whether the blocks from @list up fit depends on where they start. One of them is tried,
+ * or as many as there is time for if there is no block that is sure to fit.
+ */
 static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, u32 align,
 				  struct kalloc_block *found)
 {
 	const struct kalloc_bitmap *nonempty = &heap->lists.nonempty;
-	u32 sure = index_list(min_t(u32, size + align + BLOCK_MIN, CHUNK_MAX)), tries;
+	u32 sure = lists_above(nonempty,
+			       index_list(min_t(u32, size + align + BLOCK_MIN, CHUNK_MAX)));
 
-	for (tries = 0; list < NR_LISTS; list = lists_above(nonempty, list)) {
+	heap_spend(heap, 2 * EFFORT_LOOK);
+	for (; list < sure && may_look_on(heap, align); list = lists_above(nonempty, list)) {
 		heap_spend(heap, 2 * EFFORT_LOOK);
-		if (++tries == HOPEFUL_TRIES &&
-		    head_fits(heap, lists_above(nonempty, sure), size, align, found))
-			return true;
 		if (head_fits(heap, list, size, align, found))
 			return true;
-		if (tries >= HOPEFUL_TRIES && !heap_has_effort(heap))
+		if (sure < NR_LISTS)
 			break;
 	}
-	return false;
+	/* A block that has just been freed can be had again, however little time is left. */
+	return head_fits(heap, sure < NR_LISTS ? sure : heap->last_list, size, align, found);
 }
 
 /* No larger block is left, but one further down the request's own list may do. */
@@ -50,7 +58,7 @@ static noinline bool find_deeper(struct kalloc_heap *heap, u32 list, u32 size, u
 		heap_spend(heap, 2 * EFFORT_LOOK);
 		if (tries && fits(heap, *found, size, align))
 			return true;
-		if (++tries == LAST_TRIES || !heap_has_effort(heap))
+		if (++tries == LAST_TRIES || !may_look_on(heap, align))
 			break;
 	}
 	return false;
@@ -72,5 +80,6 @@ bool kalloc_index_find(struct kalloc_heap *heap, u32 size, u32 align, struct kal
 	if (likely(align <= heap->pool->align) ? head_fits(heap, above, size, align, found) :
 						 find_aligned(heap, above, size, align, found))
 		return true;
-	return find_deeper(heap, own, size, align, found);
+	heap_spend(heap, EFFORT_LOOK);
+	return may_look_on(heap, align) && find_deeper(heap, own, size, align, found);
 }

@@ -14,6 +14,7 @@
 #include <linux/mutex.h>
 #include <linux/ratelimit.h>
 #include <linux/spinlock.h>
+#include <linux/topology.h>
 
 #include "../../kalloc.h"
 #include "../tuning.h"
@@ -33,6 +34,7 @@ enum {
 	EFFORT_LINK = 2,	/* putting one block on a chain, or taking it off */
 	EFFORT_LOOK = 3,	/* looking at one free block */
 	EFFORT_LOCK = 5,
+	EFFORT_REPORT = 12,	/* what a refusal takes beyond the block that it has not cut */
 	EFFORT_BLOCK = 14,	/* cutting or merging one block */
 };
 
@@ -42,14 +44,28 @@ enum {
  * @effort: what is left of its CALL_EFFORT
  * @patient: it may block, so it gets its effort anew for each heap that it tries
  * @busy: it has been turned away from a lock
+ * @searched: the id of the last heap that it has searched, or 0
  */
 struct kalloc_call {
 	unsigned long caller;
 	int effort;
 	bool patient, busy;
+	u8 searched;
 };
 
 #define KALLOC_CALL(caller)	((struct kalloc_call){ caller, CALL_EFFORT })
+
+/* Whether a call has the effort for one more step, and to report a failure after it. */
+static __always_inline bool has_time(const struct kalloc_call *call)
+{
+	return call->patient || call->effort > EFFORT_REPORT;
+}
+
+/* Whether it has enough to finish with a step that is not followed by a report. */
+static __always_inline bool has_time_to_finish(const struct kalloc_call *call)
+{
+	return call->patient || call->effort > -2 * EFFORT_LOOK;
+}
 
 /* A set of list numbers in which the next member is found in constant time. */
 struct kalloc_bitmap {
@@ -67,6 +83,7 @@ struct kalloc_lists {
  * @lock: over all that follows, and over the tags and links in the heap's frames
  * @id: what its frames have as their owner, from 1
  * @relisting: the lists were dropped, and some free blocks are on none
+ * @last_list: of the index, that the block which was freed last went to
  * @link_key: encodes the links; a new one makes all old links void
  * @pool: the pool
  * @index: files its free blocks, if the O(1) index does not
@@ -95,6 +112,7 @@ struct kalloc_heap {
 	raw_spinlock_t lock;
 	u8 id;
 	bool relisting;
+	u16 last_list;
 	u32 link_key;
 	struct kalloc_pool *pool;
 	const struct kalloc_index *index;
@@ -117,6 +135,8 @@ enum kalloc_job {
 	JOB_RECOVER,	/* find the cached blocks that a broken chain has lost */
 	JOB_DRAIN,	/* empty the caches */
 	JOB_REDRAW,	/* empty them, and choose the clean regions anew */
+	JOB_SET_ASIDE,	/* stock the spare heap; the kick does this itself */
+	JOB_LEND,	/* lend frames to the CPUs' heaps that have run out */
 	JOB_STOCK,	/* grow until min_free is met */
 	JOB_EBB,	/* give back the pages of a spike that has passed */
 };
@@ -136,10 +156,12 @@ enum kalloc_job {
  * @chunks: the chunks
  * @used_bytes: the sum over the heaps, each of which tells only of large changes
  * @free_bytes: likewise
+ * @lost: cached blocks that have been dropped because of damage, and not yet found again
  * @loans: frames that are on their way between heaps; -1 while a walk forbids that
  * @mutex: serializes the slow jobs. Nothing is allocated under it; api/grow.c says why.
  * @only_cached: when last seen, it held little but cached blocks, which a drain will merge
  * @jobs: a bit for each &enum kalloc_job
+ * @short_heaps: those that wait for JOB_LEND, by their id less 1
  * @kick: leads from any context to the worker
  * @bad_frees: callers' bugs caught
  * @bug_limit: of the log lines about them
@@ -156,9 +178,11 @@ struct kalloc_pool {
 
 	atomic_long_t used_bytes ____cacheline_aligned_in_smp;
 	atomic_long_t free_bytes;
+	atomic_long_t lost;
 	atomic_t loans;
 	struct mutex mutex;	/* It serializes the slow jobs. */
 	unsigned long jobs;
+	DECLARE_BITMAP(short_heaps, MAX_HEAPS);
 	bool only_cached;
 	struct irq_work kick;
 	atomic64_t bad_frees;
@@ -203,6 +227,12 @@ static inline struct kalloc_heap *main_heap_of(const struct kalloc_chunk *chunk)
 static inline unsigned int pool_node(const struct kalloc_pool *pool, int nid)
 {
 	return pool->nr_nodes == 1 ? 0 : (unsigned int)nid % pool->nr_nodes;
+}
+
+/* The main heap of this CPU's node. */
+static inline struct kalloc_heap *near_heap(const struct kalloc_pool *pool)
+{
+	return pool->heaps[pool_node(pool, numa_mem_id())];
 }
 
 static inline size_t pool_free_estimate(const struct kalloc_pool *pool)

@@ -49,7 +49,7 @@ void kalloc_heap_damaged(struct kalloc_heap *heap, const char *what, const void 
 	if (ref && !heap->index && has_boundary_tags(heap))
 		largest = heap_block(heap, chunk_of_ref(heap, ref), address_of_ref(heap, ref));
 	/* Damage may be met again and again, so the call repeats no more steps. */
-	heap->call->effort = min(heap->call->effort, 0);
+	heap->call->effort = min_t(int, heap->call->effort, -EFFORT_BLOCK);
 	kalloc_heap_drop_lists(heap);
 	if (largest.p && largest.p != at && block_is_free(heap, largest) &&
 	    footer_agrees(heap, largest))

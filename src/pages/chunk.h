@@ -28,6 +28,7 @@
 #define MAX_ROWS	((1U << (32 - ROW_SHIFT)) - 1)
 #define ARENA_MAX	((u64)MAX_ROWS * REF_UNIT << ROW_SHIFT)
 #define REGION_BYTES	SZ_64K
+#define NR_REGIONS	(CHUNK_MAX / REGION_BYTES)
 
 #define NO_OWNER	0
 #define OWNER_MASK	0x7f
@@ -88,7 +89,7 @@ struct kalloc_chunk {
 	struct kalloc_pool *pool;
 	const struct kalloc_chunks *among;
 	dma_addr_t bus;
-	DECLARE_BITMAP(clean, CHUNK_MAX / REGION_BYTES);
+	DECLARE_BITMAP(clean, NR_REGIONS);
 	struct rcu_head rcu;
 	u8 owner[];
 };

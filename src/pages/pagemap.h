@@ -114,7 +114,7 @@ static __always_inline struct kalloc_frame *pagemap_frame(const void *p)
 	} else {
 		do {
 			entry = map_probe(map, key, ++probe);
-		} while (data_race(entry->key) != key && probe < MAX_PROBES);
+		} while (data_race(entry->key) != key && probe < MAX_PROBES); /* as above */
 		leaf = probe < MAX_PROBES ? READ_ONCE(entry->leaf) : &kalloc_empty_leaf;
 	}
 	return &leaf->frames[((unsigned long)p >> FRAME_SHIFT) % LEAF_FRAMES];

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeping a quarter of an arena clear of cached blocks. */
+#include "../tuning.h"
 #include "region.h"
+
+/* One call claims no more than a loan can touch. A large block gets its regions bit by bit. */
+#define MAX_CLAIMS	(LOAN_MAX / REGION_BYTES + 1)
 
 static unsigned int region_of(const struct kalloc_chunk *chunk, const void *p)
 {
@@ -26,12 +30,13 @@ bool kalloc_regions_left(const struct kalloc_chunks *chunks)
 bool kalloc_regions_claim(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 			  const void *start, const void *end)
 {
-	unsigned int i, last = region_of(chunk, min_t(const void *, end, chunk_limit(chunk)) - 1);
+	unsigned int last = region_of(chunk, min_t(const void *, end, chunk_limit(chunk)) - 1);
+	unsigned int i = region_of(chunk, start), claims = 0;
 
-	for (i = region_of(chunk, start); i <= last; i++) {
-		if (!test_bit(i, chunk->clean))
-			continue;
-		if (!kalloc_regions_left(chunks))
+	for_each_set_bit_from(i, chunk->clean, NR_REGIONS) {
+		if (i > last)
+			break;
+		if (!kalloc_regions_left(chunks) || claims++ == MAX_CLAIMS)
 			return false;
 		if (atomic_dec_return(&chunks->nr_clean) < regions_to_keep(chunks) ||
 		    !test_and_clear_bit(i, chunk->clean))
@@ -42,7 +47,7 @@ bool kalloc_regions_claim(struct kalloc_chunks *chunks, struct kalloc_chunk *chu
 	return true;
 }
 
-/* A region with a hole in it can serve no large block, so it does not count as clean. */
+/* A region with a hole or a loan in it may serve no large block, so it does not count as clean. */
 void kalloc_regions_spoil(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 			  const void *start, const void *end)
 {

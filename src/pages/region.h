@@ -13,18 +13,18 @@
 
 #include "chunk.h"
 
-/* Any context. */
-bool kalloc_regions_claim(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
-			  const void *start, const void *end);
 /* This part of an arena stays clean. One below CLEAN_FROM has too few regions to spare any. */
 #define CLEAN_SHARE	4
 #define CLEAN_FROM	SZ_1M
 
-bool kalloc_regions_left(const struct kalloc_chunks *chunks);
-
-/* These need the pool's mutex. */
+/* Any context. */
+bool kalloc_regions_claim(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
+			  const void *start, const void *end);
 void kalloc_regions_spoil(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 			  const void *start, const void *end);
+bool kalloc_regions_left(const struct kalloc_chunks *chunks);
+
+/* This needs the pool's mutex. */
 void kalloc_regions_reset(struct kalloc_chunks *chunks, struct kalloc_chunk *chunk,
 			  const void *start, const void *end, u8 last_owner);
 

@@ -83,6 +83,7 @@ bool kalloc_run_create(struct kalloc_slab *slab, unsigned int class, bool first)
 	void *start;
 
 	heap->searches++;
+	heap_spend(heap, EFFORT_LOOK);
 	if (!kalloc_index_find(heap, size, FRAME_BYTES, &block))
 		return false;
 	start = fit_start(heap, block, FRAME_BYTES);
@@ -193,15 +194,18 @@ u32 kalloc_runs_take(struct kalloc_slab *slab, unsigned int class, struct kalloc
 	struct kalloc_frame *run = pagemap_frame(start);
 	u32 got;
 
-	if (want > first && !READ_ONCE(run->cache_node) &&
-	    !kalloc_regions_claim(&heap->pool->chunks, run->chunk, start, start + FRAME_BYTES)) {
-		heap->call->effort = 0;
-		want = first;
+	if (want > first && !READ_ONCE(run->cache_node)) {
+		heap_spend(heap, EFFORT_LOOK);
+		if (!kalloc_regions_claim(&heap->pool->chunks, run->chunk, start,
+					  start + FRAME_BYTES)) {
+			heap->call->effort = 0;
+			want = first;
+		}
 	}
 	got = take_from_run(slab, run, start, entries, want);
 	heap->free_bytes -= got * class_size(class);
 	heap_spend(heap, 2 * EFFORT_LOOK + bitmap_words(class_slots(class)) / 2 +
-			 got * EFFORT_SLOT / 3);
+			 got * EFFORT_SLOT / 2);
 	return got;
 }
 
@@ -287,7 +291,7 @@ u32 kalloc_run_put(struct kalloc_slab *slab, struct kalloc_frame *run,
 
 	if (unlikely(!freed))
 		return n - is_freed_twice(slab, run, entries[n - 1].p);
-	heap_spend(&slab->heap, EFFORT_LOOK + freed * EFFORT_SLOT * 2 / 3);
+	heap_spend(&slab->heap, EFFORT_LOOK + freed * EFFORT_SLOT);
 	heap_count_used(&slab->heap, -(long)freed * class_size(class), -(long)freed);
 	slab->heap.free_bytes += freed * class_size(class);
 	if (!run->nr_free)

@@ -34,7 +34,8 @@ struct placement {
  */
 static __always_inline bool takes_regions(const struct kalloc_heap *heap, u32 usable, u32 align)
 {
-	return IS_ALIGNED(usable, REGION_BYTES) && align < REGION_BYTES && !heap->call->patient;
+	return IS_ALIGNED(usable, REGION_BYTES) && align < REGION_BYTES && !heap->call->patient &&
+	       heap_has_effort(heap);
 }
 
 /* A block of whole frames needs no header if it starts where a frame does. */
@@ -142,15 +143,21 @@ u32 kalloc_slab_take(struct kalloc_heap *heap, unsigned int class, u32 align,
 	u32 got = 0, n;
 
 	do {
-		if (may_create && !slab->partial[class])
-			may_create = deserves_run(slab, class, align) &&
+		if (may_create && !slab->partial[class]) {
+			/* A new run takes twice as long as a block. */
+			if (got && heap->call->effort <= 2 * EFFORT_BLOCK)
+				break;
+			may_create = has_time(heap->call) && deserves_run(slab, class, align) &&
 				     kalloc_run_create(slab, class, !got);
+		}
 		if (runs && slab->partial[class]) {
 			n = kalloc_runs_take(slab, class, entries + got, want - got, !got);
 		} else {
 			n = take_row(heap, class, align, entries + got, want - got, !got);
-			if (!n)
+			if (!n) {
+				heap_spend(heap, 2 * EFFORT_LOOK);
 				break;
+			}
 		}
 		got += n;
 	} while (got < want && heap->call->effort > EFFORT_BLOCK);
@@ -176,6 +183,7 @@ static __always_inline void put_block(struct kalloc_heap *heap, struct kalloc_ch
 	if (usable <= CLASS_MAX)
 		slab_of(heap)->taken[class_of(usable)] -= usable;
 	heap_count_used(heap, -(long)usable, -1);
+	heap_spend(heap, 2 * EFFORT_SLOT);
 	kalloc_heap_release(heap, chunk, entry.p, tag);
 }
 
@@ -200,6 +208,7 @@ u32 kalloc_slab_put(struct kalloc_heap *heap, u32 usable, const struct kalloc_en
 		if (unlikely(chunk_owner(frame->chunk, entry.p) != heap->id))
 			break;
 		if (class_size(frame->class) == usable) {
+			heap_spend(heap, EFFORT_SLOT);
 			n = kalloc_run_put(slab_of(heap), frame, entries, n);
 		} else {
 			put_block(heap, frame->chunk, usable, entry);
@@ -292,19 +301,6 @@ struct kalloc_grant kalloc_slab_alloc_larger(struct kalloc_heap *heap, u32 size,
 			return take_one(heap, class, align);
 	}
 	return NO_GRANT;
-}
-
-bool kalloc_slab_may_serve(struct kalloc_heap *heap, u32 size, bool larger)
-{
-	unsigned long *has_partial = slab_of(heap)->has_partial;
-
-	if (larger) {
-		/* The answer is only a hint, so a race does no harm. */
-		return data_race(find_next_bit(has_partial, NR_CLASSES, class_of(size))) <
-		       NR_CLASSES;
-	}
-	return lists_last(&heap->lists.nonempty) >= index_list(size) ||
-	       (size <= CLASS_MAX && test_bit(class_of(size), has_partial));
 }
 
 static u32 slab_usable(const struct kalloc_pool *pool, struct kalloc_chunk *chunk, void *p)

@@ -7,7 +7,7 @@
 #ifndef _KALLOC_SLAB_H
 #define _KALLOC_SLAB_H
 
-#include "../heap/heap.h"
+#include "../heap/index.h"
 #include "state.h"
 
 /**
@@ -38,12 +38,49 @@ void kalloc_slab_free_cached(struct kalloc_heap *heap, struct kalloc_block block
 struct kalloc_grant kalloc_slab_alloc(struct kalloc_heap *heap, u32 size, u32 align);
 u32 kalloc_slab_free(struct kalloc_heap *heap, struct kalloc_chunk *chunk, void *p);
 
-/* Guess without the lock whether a request can be served; with @larger, by a larger slot. */
-bool kalloc_slab_may_serve(struct kalloc_heap *heap, u32 size, bool larger);
-
 static __always_inline struct kalloc_slab *slab_of(struct kalloc_heap *heap)
 {
 	return container_of(heap, struct kalloc_slab, heap);
+}
+
+/* Guess without the lock whether a heap can serve a request. A wrong guess only costs time. */
+static __always_inline bool slab_may_serve(struct kalloc_heap *heap, u32 size)
+{
+	u32 header = IS_ALIGNED(size, FRAME_BYTES) ? 0 : HEADER_BYTES;
+
+	return lists_reach(&heap->lists.nonempty, index_list(size + header)) ||
+	       (size <= CLASS_MAX && test_bit(class_of(size), slab_of(heap)->has_partial));
+}
+
+/* Guess whether a search is sure to succeed. */
+static __always_inline bool slab_will_serve(struct kalloc_heap *heap, u32 size, u32 align)
+{
+	return lists_reach(&heap->lists.nonempty, index_list(size + align + BLOCK_MIN) + 1) ||
+	       (size <= CLASS_MAX && IS_ALIGNED(size + SLOT_GAP, align) &&
+		test_bit(class_of(size), slab_of(heap)->has_partial));
+}
+
+/*
+ * Whether a call should lock @heap and search it. One that is short of time does so if the
+ * search is sure to succeed, or is its first, so that it is not refused in an arena with room.
+ */
+static __always_inline bool slab_is_worth_a_search(struct kalloc_heap *heap, u32 size, u32 align,
+						   const struct kalloc_call *call)
+{
+	if (!slab_may_serve(heap, size))
+		return false;
+	if (call->patient || (call->effort > EFFORT_LOCK && call->searched != heap->id))
+		return true;
+	return has_time_to_finish(call) && (!call->searched || slab_will_serve(heap, size, align));
+}
+
+/* Guess whether it has a slot of a larger class. */
+static __always_inline bool slab_may_serve_larger(struct kalloc_heap *heap, u32 size)
+{
+	unsigned long *has_partial = slab_of(heap)->has_partial;
+
+	/* A race does no harm to a guess. */
+	return data_race(find_next_bit(has_partial, NR_CLASSES, class_of(size))) < NR_CLASSES;
 }
 
 static __always_inline bool is_slab(const struct kalloc_pool *pool)

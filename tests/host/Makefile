@@ -18,6 +18,7 @@ flags := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -fno-strict-aliasing -fno-str
 # As Debian builds its x86-64 kernel, less the thunks against speculation.
 kernel_flags := -O2 -DHOST_CHECKS=0 -fno-PIE -ftls-model=local-exec -mgeneral-regs-only \
 	-mno-red-zone -fconserve-stack -fstack-protector-strong -ftrivial-auto-var-init=zero \
+	-mmemset-strategy=unrolled_loop:128:noalign,libcall:-1:noalign \
 	-fcf-protection=branch -fno-jump-tables -falign-functions=16 -falign-jumps=1 -falign-loops=1
 
 ifeq ($(KIND),native)

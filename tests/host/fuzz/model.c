@@ -242,7 +242,8 @@ void model_alloc_bulk(size_t size, gfp_t gfp, size_t n)
 		return;
 	note("cpu %u: bulk %zu x %zu, gfp %#x\n", smp_processor_id(), n, size, gfp);
 	model.nr_freed = 0;
-	bounded(n, gfp, got = kalloc_bulk(model.arena, size, gfp, n, blocks));
+	/* A call that fails frees each block that it has taken. */
+	bounded(got ? n : 2 * n, gfp, got = kalloc_bulk(model.arena, size, gfp, n, blocks));
 	model.nr_freed = 0;
 	expect(!got || (got == n && !is_refused(size, gfp)));
 	if (!got)
@@ -280,10 +281,14 @@ void model_realloc(unsigned int i, size_t size, size_t align, gfp_t gfp)
 		note_freed(block, interrupts);
 	} else if (p) {
 		expect(!memcmp(p, block.contents, kept));
+		/* A call that has used up its time leaves the old block to the worker. */
+		model.unsettled |= p != block.p && !gfpflags_allow_blocking(gfp);
 		block.zeroed &= wants_zeroes(gfp);
 		align = align > 1 ? align : 0;
 		accept((struct block){ p, size, .align = align, .zeroed = block.zeroed }, kept);
-		if (!model_overlaps(block.p, block.usable))
+		/* A block that has slid down may have its guard and the next tag where it was. */
+		if (!model_overlaps(block.p, block.usable) &&
+		    (size_t)(block.p - p) > usable_size(p) + 128 + model.config.align)
 			note_freed(block, interrupts);
 	} else {
 		expect(size > block.size || !IS_ALIGNED((unsigned long)block.p, align) ||

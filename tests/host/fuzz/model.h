@@ -56,7 +56,7 @@ struct model {
 	unsigned int evictable;		/* how many more blocks that function will free */
 	bool sleeping;			/* in kalloc_wait(), which takes any task for its own */
 	unsigned int depth;		/* of steps that have interrupted one another */
-	bool unsettled;			/* a free may be waiting, for RCU or after an NMI */
+	bool unsettled;			/* a free may be waiting, for RCU or for the worker */
 	bool injecting;
 	bool adopts;			/* new blocks keep what they happen to hold */
 	enum harm harm;

@@ -38,8 +38,15 @@ static void judge_blocking(size_t size, size_t align, gfp_t gfp)
 /* A refusal sets off the worker, which leaves nothing for a blocking call to do but grow. */
 static void judge_atomic(size_t size, size_t align, gfp_t gfp)
 {
+	struct kalloc_stats stats;
 	size_t taken;
 
+	/* The bound on its time is no excuse while one free block is ample. */
+	kalloc_arena_stats(model.arena, &stats);
+	expect(stats.largest_free < 2 * (size + align + model.config.align) + SZ_8K);
+	/* If the worker ran after every refusal, the arena would never be hard pressed. */
+	if (!one_in(4))
+		return;
 	model_settle();
 	if (is_served(size, align, gfp))
 		return;
@@ -56,10 +63,9 @@ void judge_refusal(size_t size, size_t align, gfp_t gfp)
 	note("{ was that refusal right?\n");
 	host_faults = (struct host_faults){ .grace_period = faults.grace_period };
 	model.evictable = 0;
-	/* If the worker ran after every refusal, the arena would never be hard pressed. */
 	if (gfpflags_allow_blocking(gfp))
 		judge_blocking(size, align, gfp);
-	else if (is_plain_slab() && one_in(4))
+	else if (is_plain_slab())
 		judge_atomic(size, align, gfp);
 	host_faults = faults;
 	model.evictable = evictable;

@@ -84,7 +84,7 @@ typedef u64 dma_addr_t;
 #define PTR_ALIGN(p, a)		((typeof(p))ALIGN((unsigned long)(p), a))
 #define PTR_ALIGN_DOWN(p, a)	((typeof(p))ALIGN_DOWN((unsigned long)(p), a))
 #define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
-#define mul_u64_u64_shr(a, b, shift)	((u64)((unsigned __int128)(a) * (b) >> (shift)))
+#define mul_u64_u64_shr(a, b, shift)	((u64)((__uint128_t)(a) * (b) >> (shift)))
 #define div_u64(n, d)		((u64)(n) / (u32)(d))
 #define min(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a < _b ? _a : _b; })
 #define max(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a > _b ? _a : _b; })

@@ -62,7 +62,8 @@ bool host_run_work(void)
 
 void irq_work_queue(struct irq_work *work)
 {
-	host_charge(COST_IRQ_WORK);
+	/* Only the first one raises an interrupt. */
+	host_charge(dequeue(&irq_works, work) ? COST_SPINLOCK : COST_IRQ_WORK);
 	enqueue(&irq_works, work);
 }
 
