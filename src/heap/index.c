@@ -44,8 +44,12 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 		if (sure < NR_LISTS)
 			break;
 	}
-	/* A block that has just been freed can be had again, however little time is left. */
-	return head_fits(heap, sure < NR_LISTS ? sure : heap->last_list, size, align, found);
+	if (sure < NR_LISTS)
+		return head_fits(heap, sure, size, align, found);
+	/* However little time is left, a block just freed and a chunk just added are found. */
+	heap_spend(heap, EFFORT_LOOK);
+	return head_fits(heap, heap->last_list, size, align, found) ||
+	       head_fits(heap, lists_last(nonempty), size, align, found);
 }
 
 /* No larger block is left, but one further down the request's own list may do. */
