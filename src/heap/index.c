@@ -9,6 +9,7 @@ static __always_inline bool fits(struct kalloc_heap *heap, struct kalloc_block b
 				 u32 align)
 {
 	heap->examined++;
+	heap_spend(heap, starts_frame(block.p) ? EFFORT_LOOK : 0);
 	return fit_start(heap, block, align) + size <= block_end(block);
 }
 
