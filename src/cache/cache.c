@@ -18,7 +18,7 @@ static noinline bool open_cache(struct kalloc_caches *caches, struct kalloc_cach
 {
 	unsigned int node = pool_node(caches->pool, numa_mem_id());
 
-	if (atomic_read_acquire(&caches->pauses) || atomic_read(&caches->fresh_calls))
+	if (atomic_read(&caches->fresh_calls) || atomic_read_acquire(&caches->pauses))
 		return false;
 	/* Pairs with the barrier in kalloc_caches_pause(): one of the two sees the other. */
 	smp_store_mb(cache->in_use, true);
