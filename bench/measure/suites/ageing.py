@@ -5,7 +5,7 @@ from ..guest import MIB, Reply
 from ..results import Result, Row, versus
 from .plan import Plan, Suite
 
-LIVES = {"usual": (20000, 320), "tenfold": (200000, 64)}  # steady blocks, and epochs
+LIVES = {"usual": (20000, 320), "tenfold": (200000, 32)}  # steady blocks, and epochs
 LEVEL = 1.02  # a figure that has levelled off grows by no more than this in the last quarter
 
 
