@@ -10,7 +10,7 @@ endif
 # The layers, from the top. Each includes only those after it.
 api := alloc arena device events extent failure free grow mapping meminfo names \
        pending realloc stats trim virtual worker
-api += ebb evict savings stock wait
+api += ebb evict savings stock take wait
 debug := debugfs debugfs-map debugfs-tables guard owners size stacks
 textbook := buddy bump common explicit implicit place segregated simple tagged upkeep
 cache := bin budget cache depot drain loan
