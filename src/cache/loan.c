@@ -193,6 +193,7 @@ void kalloc_spare_stock(struct kalloc_pool *pool, size_t size)
 
 	if (pool->align > FRAME_BYTES || !kalloc_spare_is_low(pool, size))
 		return;
+	WRITE_ONCE(loan.to->asked_for, true);
 	for (node = 0; node < pool->nr_nodes; node++) {
 		loan.from = pool->heaps[node];
 		loan.size = stock_for(pool, size);
@@ -239,15 +240,23 @@ void __kalloc_spare_take_back(struct kalloc_heap *main, u32 size, u32 align, u32
 			      struct kalloc_call *call)
 {
 	struct loan loan = { spare_heap(main->pool) };
+	const struct kalloc_chunks *chunks = &main->pool->chunks;
 	u32 stock = largest_in(loan.from);
+	/* A call that can grow the arena instead leaves a little, unless its block is huge. */
+	bool grows = call->patient && need <= chunks_headroom(chunks) &&
+		     need <= READ_ONCE(chunks->held) / 2;
 
+	if (READ_ONCE(loan.from->asked_for) || (grows && stock < SPARE_WANTED + FRAME_BYTES))
+		return;
 	/* A call that cannot block has no time for this unless it is likely to help. */
 	if (!call->patient &&
 	    (align > main->pool->align ||
 	     data_race(main->free_bytes + loan.from->free_bytes) < size)) /* an estimate */
 		return;
 	loan.size = ALIGN(max(need, stock / 4), FRAME_BYTES);
-	if (loan.size + SPARE_MIN > stock || !call->patient)
+	if (grows)
+		loan.size = min_t(size_t, loan.size, round_down(stock - SPARE_WANTED, FRAME_BYTES));
+	else if (loan.size + SPARE_MIN > stock || !call->patient)
 		loan.size = 0;
 	if (move_frames(&loan, call))
 		WRITE_ONCE(main->spare_due, trips_to(main) + SPARE_DELAY);
@@ -261,6 +270,8 @@ void kalloc_loans_recall(struct kalloc_pool *pool, bool with_spare)
 {
 	unsigned int i;
 
+	if (with_spare && pool->nr_heaps > pool->nr_nodes)
+		WRITE_ONCE(spare_heap(pool)->asked_for, false);
 	/* Frames that are on their way would be missed. They move with preemption off. */
 	smp_mb(); /* Pairs with the count in move_frames(): that sees the mutex, or we see it. */
 	while (atomic_read_acquire(&pool->loans))

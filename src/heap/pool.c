@@ -13,7 +13,7 @@ static void clear_heap(struct kalloc_heap *heap)
 	memset((void *)heap + offsetof(struct kalloc_heap, free_bytes), 0,
 	       ops->heap_bytes - offsetof(struct kalloc_heap, free_bytes));
 	heap->relisting = false;
-	heap->spare_due = heap->locks;
+	WRITE_ONCE(heap->asked_for, false);
 	heap->link_key = next_link_key(heap->link_key);
 	if (ops->clear)
 		ops->clear(heap);
@@ -102,6 +102,7 @@ void kalloc_pool_add_chunk(struct kalloc_pool *pool, struct kalloc_chunk *chunk)
 		chunk_set_owner(chunk, start, end - start, heap->id);
 		WRITE_ONCE(chunk->pool, pool);
 		pool->ops->add_piece(heap, chunk, start, end);
+		WRITE_ONCE(heap->spare_due, heap->locks);
 		kalloc_heap_unlock(heap);
 	}
 }

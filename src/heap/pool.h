@@ -84,6 +84,7 @@ struct kalloc_lists {
  * @id: what its frames have as their owner, from 1
  * @relisting: the lists were dropped, and some free blocks are on none
  * @last_list: of the index, that the block which was freed last went to
+ * @asked_for: it is the spare, and a nested caller has missed its stock, so that stays
  * @link_key: encodes the links; a new one makes all old links void
  * @pool: the pool
  * @index: files its free blocks, if the O(1) index does not
@@ -111,7 +112,7 @@ struct kalloc_lists {
 struct kalloc_heap {
 	raw_spinlock_t lock;
 	u8 id;
-	bool relisting;
+	bool relisting, asked_for;
 	u16 last_list;
 	u32 link_key;
 	struct kalloc_pool *pool;
