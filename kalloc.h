@@ -350,7 +350,7 @@ int kalloc_parse_flags(const char *names, unsigned int *flags);
  * trades free pages for a larger chunk, and calls the arena's reclaim function. Any
  * other call does what it has the time for and leaves the rest to a worker, so it can
  * fail where a later one succeeds. In NMI, or in a probe on kalloc itself, it also
- * fails if every heap that has room is locked; an eighth of the arena is kept in a heap
+ * fails if every heap that has room is locked; a small part of the arena is kept in a heap
  * of its own for such calls, until others need it.
  *
  * Context: any, if @gfp cannot block. Such a call does a bounded amount of work,

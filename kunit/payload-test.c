@@ -266,10 +266,30 @@ static void a_misaligned_pointer_is_refused(struct kunit *test)
 	kt_expect_sound(test, arena);
 }
 
+/* The blocks of a broken chain are found again by their states, and this one only looks lost. */
+static void a_live_block_that_is_marked_as_cached_is_not_freed(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_scratch_arena(test, &(struct kalloc_config){
+		.reserve = SZ_64K });
+	void *row[3], *chain;
+
+	kt_alloc_row(test, arena, 600, ARRAY_SIZE(row), row);
+	KUNIT_ASSERT_FALSE(test, kt_is_slot(row[1]) || starts_frame(row[1]));
+	kt_scribble(header_state(row[1]), 1, STATE_CACHED);
+	kalloc_free(row[2]);
+	kt_scribble(row[2], CLASS_MIN, 0);
+	KUNIT_EXPECT_NOT_NULL(test, kalloc(arena, 600, GFP_KERNEL));
+	kt_await_worker(arena);
+	KUNIT_ASSERT_TRUE(test, kt_logged("overwritten link"));
+	kt_exhaust(arena, 600, KT_MAY_BLOCK, &chain);
+	KUNIT_EXPECT_TRUE(test, kt_holds(row[1], 600, 0));
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_PARAM(no_write_hides_a_second_free, contents_gen_params),
 	KUNIT_CASE_PARAM(no_content_has_a_free_refused, contents_gen_params),
 	KUNIT_CASE(a_live_block_may_look_like_a_free_one),
+	KUNIT_CASE(a_live_block_that_is_marked_as_cached_is_not_freed),
 	KUNIT_CASE_PARAM(a_block_that_awaits_rcu_is_not_freed_again, kt_variants),
 	KUNIT_CASE_PARAM(a_misaligned_pointer_is_refused, kt_policies),
 	{}

@@ -155,7 +155,7 @@ static __always_inline size_t take_cached(struct kalloc_arena *arena, unsigned i
 
 	if (!cache_enter(cache))
 		return 0;
-	if (plain || likely(cache_bin(cache, bin)->size == usable))
+	if (plain || likely(!cache_is_closed(cache) && cache_bin(cache, bin)->size == usable))
 		while (got < n && !cache_ends_lap(cache) &&
 		       likely(cache_pop(cache, bin, align, plain, &blocks[got])))
 			got++;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Taking blocks out of bins to make room. The caller is inside the cache, or has closed it. */
+/* Filling bins and making room in them. The caller is inside the cache, or has closed it. */
 #ifndef _KALLOC_BIN_H
 #define _KALLOC_BIN_H
 
@@ -16,6 +16,10 @@ void __cold kalloc_chain_drop(struct kalloc_pool *pool, struct kalloc_chain *cha
 			      struct kalloc_call *call);
 void kalloc_chain_flush(struct kalloc_pool *pool, struct kalloc_chain *chain, u32 keep,
 			struct kalloc_call *call);
+void *kalloc_bin_refill(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			unsigned int class, u32 align, struct kalloc_call *call);
+void kalloc_bin_drop_damaged(struct kalloc_caches *caches, struct kalloc_cache *cache,
+			     struct kalloc_chain *bin, struct kalloc_call *call);
 void kalloc_bin_flush(struct kalloc_caches *caches, struct kalloc_cache *cache, unsigned int number,
 		      u32 keep, struct kalloc_call *call);
 void kalloc_cache_flush(struct kalloc_caches *caches, struct kalloc_cache *cache,
