@@ -114,7 +114,7 @@ static __always_inline void *hand_over(struct kalloc_arena *arena, struct kalloc
 	return block.p;
 }
 
-/* An alignment, and a size above the classes, take steps that most calls can skip. */
+/* A size above the classes takes steps that most calls can skip. */
 static __always_inline bool is_plain(const struct kalloc_arena *arena, size_t size, gfp_t gfp)
 {
 	/* Either value of a plain_max that is changing will do. */
@@ -123,7 +123,7 @@ static __always_inline bool is_plain(const struct kalloc_arena *arena, size_t si
 
 /*
  * Whether a request looks in the cache first, and if so in which bin and for what usable
- * size. @plain says that is_plain() holds.
+ * size. @plain says that is_plain() holds, and that @align is 1.
  */
 static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t size, size_t align,
 					gfp_t gfp, bool plain, unsigned long *bin, u32 *usable)
@@ -133,8 +133,8 @@ static __always_inline bool tries_cache(const struct kalloc_arena *arena, size_t
 			return false;
 		if (align > 1)
 			size = slab_pad(size, align);
-		size = ((size - 1) | (arena->pool.align - 1)) + 1;
 	}
+	size = ((size - 1) | arena->align_mask) + 1;
 	if (plain || likely(size <= CLASS_MAX)) {
 		*bin = class_of(size);
 		*usable = class_size(*bin);

@@ -111,10 +111,9 @@ static int init_pool(struct kalloc_arena *arena, const struct kalloc_policy *pol
 static void update_cached_max(struct kalloc_arena *arena)
 {
 	bool tries = arena->caches.cpu && !arena->faults.on;
-	bool plain = arena->pool.align == BLOCK_ALIGN;
 
 	WRITE_ONCE(arena->cached_max, tries ? KALLOC_MAX_SIZE : 0);
-	WRITE_ONCE(arena->plain_max, tries && plain ? CLASS_MAX : 0);
+	WRITE_ONCE(arena->plain_max, tries ? CLASS_MAX : 0);
 }
 
 static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *policy,
@@ -152,6 +151,7 @@ static int arena_init(struct kalloc_arena *arena, const struct kalloc_policy *po
 	if (!err && cached)
 		err = kalloc_caches_init(&arena->caches, pool);
 	update_cached_max(arena);
+	arena->align_mask = align - 1;
 	/* Under init_on_free, kmalloc's new blocks are all zero. Ours have had links in them. */
 	if (want_init_on_alloc(0) || want_init_on_free())
 		arena->added_gfp = __GFP_ZERO;

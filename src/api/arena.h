@@ -24,8 +24,9 @@ struct kalloc_late_failure {
 
 /**
  * struct kalloc_arena - one arena
- * @plain_max: requests up to this size need only a class of their own; 0 if the arena aligns more
  * @cached_max: requests up to this size look in the cache first; 0 if none does
+ * @plain_max: the same for requests that are sure to be rounded to a class
+ * @align_mask: its alignment less 1
  * @added_gfp: __GFP_ZERO if every block is to be zeroed
  * @guard: what KALLOC_DEBUG and KALLOC_TRACK need; NULL without them
  * @guard_bytes: what that adds to each block
@@ -64,7 +65,7 @@ struct kalloc_late_failure {
  * @rcu: a stray free may still be looking at it when it goes
  */
 struct kalloc_arena {
-	size_t plain_max, cached_max;
+	size_t cached_max, plain_max, align_mask;
 	gfp_t added_gfp;
 	struct kalloc_guard *guard;
 	u32 guard_bytes;
