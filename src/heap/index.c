@@ -37,7 +37,7 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 	u32 sure = lists_above(nonempty,
 			       index_list(min_t(u32, size + align + BLOCK_MIN, CHUNK_MAX)));
 
-	heap_spend(heap, 2 * EFFORT_LOOK);
+	heap_spend(heap, 3 * EFFORT_LOOK);
 	for (; list < sure && may_look_on(heap, align); list = lists_above(nonempty, list)) {
 		heap_spend(heap, 2 * EFFORT_LOOK);
 		if (head_fits(heap, list, size, align, found))

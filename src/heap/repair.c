@@ -100,8 +100,12 @@ static bool suits_policy(struct kalloc_heap *heap, struct kalloc_block block)
 {
 	struct kalloc_info info;
 
-	return has_boundary_tags(heap) || block.tag & TAG_DEAD ||
-	       !heap->pool->ops->inspect(heap, block, &info);
+	if (has_boundary_tags(heap))
+		return true;
+	/* A dead block can have any size, so a word that only looks like one must not look free. */
+	if (block.tag & TAG_DEAD)
+		return (block.tag & TAG_FLAGS) == TAG_DEAD;
+	return !heap->pool->ops->inspect(heap, block, &info);
 }
 
 /* Whether the tag is right, given that a block does start here. */

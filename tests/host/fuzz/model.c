@@ -284,8 +284,8 @@ void model_realloc(unsigned int i, size_t size, size_t align, gfp_t gfp)
 		/* A call that has used up its time leaves the old block to the worker. */
 		model.unsettled |= p != block.p && !gfpflags_allow_blocking(gfp);
 		block.zeroed &= wants_zeroes(gfp);
-		align = align > 1 ? align : 0;
-		accept((struct block){ p, size, .align = align, .zeroed = block.zeroed }, kept);
+		expect(IS_ALIGNED((unsigned long)p, align));
+		accept((struct block){ p, size, .zeroed = block.zeroed }, kept);
 		/* A block that has slid down may have its guard and the next tag where it was. */
 		if (!model_overlaps(block.p, block.usable) &&
 		    (size_t)(block.p - p) > usable_size(p) + 128 + model.config.align)
