@@ -29,7 +29,10 @@ reserve=$(report TRACE="$trace" HEADROOM=50 MM="$SCRATCH/<b>\$m.c" |
 	tee "$SCRATCH/said" | sed -n 's/^reserve \([0-9]*\)K under slab, .*/\1/p')
 least=$(text | sed -nE 's/.* Smallest arena( found)? ([0-9]+) KiB .*/\2/p')
 check "the smallest arena holds the peak" test $((least * 1024)) -ge "$(head -n 1 "$trace")"
-equal "the reserve is that and the headroom, in pages" $((4 * ((least * 3 + 7) / 8))) "$reserve"
+# A round number is whole pages, and from 256K to 512K an even number of them.
+step=$((least * 3 / 2 < 256 ? 4 : 8))
+equal "the reserve is that and the headroom, rounded up" \
+	$(((least * 3 / 2 + step - 1) / step * step)) "$reserve"
 says "the page gives it" "Recommended reserve $reserve KiB"
 check "no condition needs more" grep -x "3 passes, 4 CPUs and atomic calls need no more" "$SCRATCH/said"
 for condition in "3 passes" "4 CPUs" "atomic calls" "all three at once"; do
