@@ -49,7 +49,7 @@ struct kalloc_late_failure {
  * @taken_up: the next of those frees to be carried out
  * @finishing: someone is carrying those frees out
  * @chunk_wanted: the size of chunk that the worker is asked for
- * @aligned_wanted: the size and the alignment of the last aligned call that was refused
+ * @missed: the size and the alignment of the last request that was refused after a search
  * @node_wanted: the NUMA node that it should come from
  * @dry_nodes: the pool's nodes that had no memory to give when they were last asked
  * @stock_failed_at: when the arena last could not grow for @min_free, in jiffies
@@ -86,7 +86,7 @@ struct kalloc_arena {
 	void *put_off, *taken_up;
 	unsigned long finishing;
 	atomic_t chunk_wanted, spare_wanted;
-	atomic64_t aligned_wanted;
+	atomic64_t missed;
 	int node_wanted;
 	unsigned long dry_nodes, stock_failed_at;
 	atomic64_t failures, busy_failures;

@@ -50,9 +50,9 @@ void kalloc_ask_for_room(const struct kalloc_request *req, size_t need, bool ref
 
 	if (need > CHUNK_MAX)
 		return;
-	if (refused && req->align > pool->align && is_slab(pool)) {
-		atomic64_set(&arena->aligned_wanted, (u64)req->size << 32 | req->align);
-		kalloc_pool_post(pool, JOB_DRAIN);
+	if (refused && req->call.searched && is_slab(pool)) {
+		atomic64_set(&arena->missed, (u64)req->size << 32 | req->align);
+		kalloc_pool_post(pool, JOB_POINT_OUT);
 	}
 	/* Free pages in chunks that are too small can be exchanged for one that is not. */
 	if (need <= arena_headroom(arena) ||
@@ -152,26 +152,26 @@ static void grow(struct kalloc_arena *arena, size_t need, gfp_t gfp)
 }
 
 /*
- * A call that cannot block has little time to look for an aligned place, but it does find a
- * block that has just been freed. So take the block that it wanted, and free that.
+ * A call that cannot block has little time to search among blocks that may not fit, but it
+ * does find one that has just been freed. So take the block that it missed, and free that.
  */
-static void point_out_aligned(struct kalloc_arena *arena)
+static void point_out(struct kalloc_arena *arena)
 {
-	u64 wanted = atomic64_xchg(&arena->aligned_wanted, 0);
+	u64 wanted = atomic64_read(&arena->missed);
 	struct kalloc_heap *heap;
-	void *p = NULL;
 	unsigned int i;
+	void *p;
 
 	for_each_heap(heap, i, &arena->pool) {
 		struct kalloc_call call = { _RET_IP_, PATIENT_EFFORT, true };
 
-		if (!wanted || p)
-			break;
 		kalloc_heap_enter(heap, &call);
 		p = kalloc_slab_alloc(heap, wanted >> 32, (u32)wanted).p;
 		if (p)
 			kalloc_slab_free(heap, kalloc_frame_of(p)->chunk, p);
 		kalloc_heap_unlock(heap);
+		if (p)
+			break;
 	}
 }
 
@@ -202,7 +202,8 @@ static void work(struct work_struct *work)
 		kalloc_reclaim(arena, ALL_CPUS);
 	if (test_and_clear_bit(JOB_EBB, &pool->jobs))
 		kalloc_ebb(arena);
-	point_out_aligned(arena);
+	if (test_and_clear_bit(JOB_POINT_OUT, &pool->jobs))
+		point_out(arena);
 	mutex_unlock(&pool->mutex);
 	announce_room(arena);
 }

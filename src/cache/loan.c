@@ -262,7 +262,7 @@ void __kalloc_spare_take_back(struct kalloc_heap *main, u32 size, u32 align, u32
 		WRITE_ONCE(main->spare_due, trips_to(main) + SPARE_DELAY);
 	/* The loan would be in vain without the one search that follows, unless it met damage. */
 	if (!test_bit(JOB_REPAIR, &main->pool->jobs))
-		call->effort = max(call->effort, 0);
+		call->effort = max_t(int, call->effort, EFFORT_LOOK);
 }
 
 /* Bring every free frame back to its main heap, but those of the spare only @with_spare. */

@@ -23,7 +23,7 @@ static __always_inline bool head_fits(struct kalloc_heap *heap, u32 list, u32 si
 /* A search leaves the time to go to another heap. Whole regions are only in the main one. */
 static __always_inline bool may_look_on(const struct kalloc_heap *heap, u32 align)
 {
-	return heap->call->effort > (align == REGION_BYTES ? 0 : EFFORT_BLOCK) + EFFORT_LOCK;
+	return heap->call->effort > (align == REGION_BYTES ? EFFORT_LOCK : 2 * EFFORT_REPORT);
 }
 
 /*

@@ -64,7 +64,7 @@ static __always_inline bool has_time(const struct kalloc_call *call)
 /* Whether it has enough to finish with a step that is not followed by a report. */
 static __always_inline bool has_time_to_finish(const struct kalloc_call *call)
 {
-	return call->patient || call->effort > -2 * EFFORT_LOOK;
+	return call->patient || call->effort > 0;
 }
 
 /* A set of list numbers in which the next member is found in constant time. */
@@ -138,6 +138,7 @@ enum kalloc_job {
 	JOB_REDRAW,	/* empty them, and choose the clean regions anew */
 	JOB_SET_ASIDE,	/* stock the spare heap; the kick does this itself */
 	JOB_LEND,	/* lend frames to the CPUs' heaps that have run out */
+	JOB_POINT_OUT,	/* find the block that a search had no time for */
 	JOB_STOCK,	/* grow until min_free is met */
 	JOB_EBB,	/* give back the pages of a spike that has passed */
 };

@@ -93,7 +93,6 @@ typedef struct {
 #define atomic_long_xchg	atomic_xchg
 #define atomic64_read		atomic_read
 #define atomic64_set		atomic_set
-#define atomic64_xchg		atomic_xchg
 #define atomic64_inc		atomic_inc_return
 #define atomic_long_read	atomic_read
 #define atomic_long_add		atomic_add
