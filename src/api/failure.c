@@ -313,20 +313,20 @@ void kalloc_give_up(const struct kalloc_request *req, int err)
 {
 	struct kalloc_arena *arena = req->arena;
 	struct kalloc_pool *pool = &arena->pool;
-	size_t free = free_bytes(pool);
+	size_t free = free_bytes(pool), need = need_of(req);
 	enum cause cause;
 
 	if (req->call.busy)
 		cause = BUSY;
 	else if (req->maps && !req->call.patient)
 		cause = MAPPING;
-	else if (!req->maps && need_of(req) > CHUNK_MAX)
+	else if (!req->maps && need > CHUNK_MAX)
 		cause = SIZE;
 	else if (err == -EAGAIN || savings_are_in_the_way(arena))
 		cause = WAITER;
 	else if (err == -ENOMEM)
 		cause = PAGES;
-	else if (!req->call.patient && kalloc_may_grow_for(req))
+	else if (!req->call.patient && need <= arena_headroom(arena))
 		cause = RESERVE;
 	else if (!req->maps && free >= req->size + pool->overhead &&
 		 free > READ_ONCE(pool->chunks.held) / FULL_SHARE)

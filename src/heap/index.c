@@ -36,6 +36,7 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 	const struct kalloc_bitmap *nonempty = &heap->lists.nonempty;
 	u32 sure = lists_above(nonempty,
 			       index_list(min_t(u32, size + align + BLOCK_MIN, CHUNK_MAX)));
+	u32 last;
 
 	heap_spend(heap, 3 * EFFORT_LOOK);
 	for (; list < sure && may_look_on(heap, align); list = lists_above(nonempty, list)) {
@@ -48,9 +49,11 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 	if (sure < NR_LISTS)
 		return head_fits(heap, sure, size, align, found);
 	/* However little time is left, a block just freed and a chunk just added are found. */
-	heap_spend(heap, EFFORT_LOOK);
-	return head_fits(heap, heap->last_list, size, align, found) ||
-	       head_fits(heap, lists_last(nonempty), size, align, found);
+	heap_spend(heap, 2 * EFFORT_LOOK);
+	last = lists_last(nonempty);
+	return (heap->last_list >= list && head_fits(heap, heap->last_list, size, align, found)) ||
+	       (last >= list && last != heap->last_list &&
+		head_fits(heap, last, size, align, found));
 }
 
 /* No larger block is left, but one further down the request's own list may do. */

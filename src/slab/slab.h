@@ -69,7 +69,7 @@ static __always_inline bool slab_is_worth_a_search(struct kalloc_heap *heap, u32
 {
 	if (!slab_may_serve(heap, size))
 		return false;
-	if (call->patient || (call->effort > EFFORT_LOCK && call->searched != heap->id))
+	if (call->patient || (call->effort > 2 * EFFORT_LOOK && call->searched != heap->id))
 		return true;
 	return has_time_to_finish(call) && (!call->searched || slab_will_serve(heap, size, align));
 }
