@@ -151,7 +151,7 @@ static void empty_chain(struct kalloc_caches *caches, struct kalloc_chain *chain
 	while (chain->first) {
 		preempt_disable();
 		kalloc_chain_flush(caches->pool, chain, 0,
-				   &(struct kalloc_call){ _RET_IP_, PATIENT_EFFORT });
+				   &(struct kalloc_call){ _RET_IP_, 2 * CALL_EFFORT });
 		preempt_enable();
 		cond_resched();
 	}
