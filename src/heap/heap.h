@@ -134,17 +134,20 @@ static __always_inline bool block_is_free(const struct kalloc_heap *heap, struct
 	return likely(block.tag & TAG_FREE) && block_sane(heap, block);
 }
 
+/* This is too large a size for any block, so a footer and a tag never pass for each other. */
+#define FOOTER_MARK	((u32)BIT(30))
+
 /* A footer is the block's size and TAG_FREE again, just before the header of the block at @next. */
 static __always_inline u32 footer_read(const struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 				       const void *next)
 {
-	return tag_read(chunk, next - heap->pool->header);
+	return tag_read(chunk, next - heap->pool->header) ^ FOOTER_MARK;
 }
 
 static __always_inline void footer_write(const struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 					 void *next, u32 tag)
 {
-	tag_write(chunk, next - heap->pool->header, tag);
+	tag_write(chunk, next - heap->pool->header, tag ^ FOOTER_MARK);
 }
 
 static __always_inline bool footer_agrees(const struct kalloc_heap *heap, struct kalloc_block block)
