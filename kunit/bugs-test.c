@@ -197,8 +197,9 @@ static void an_interior_pointer(struct kunit *test)
 		kt_copy(scene->victim + 28, scene->victim - 4, 4);
 		realloc_is_refused(scene, scene->arena, scene->victim + 32, 8, "interior");
 
-		/* Behind bytes that happen to decode as a free block's tag. */
+		/* Behind bytes that happen to decode as a free block's tag, with no tag after it. */
 		kt_forge_tag(scene->victim + 32, 8 | TAG_FREE);
+		kt_forge_tag(scene->victim + 40, 0);
 		free_is_refused(scene, scene->victim + 32, "interior");
 		kalloc_free(scene->victim);
 		end_unharmed(scene);
@@ -361,7 +362,8 @@ static void a_live_block_is_never_healed_into_a_free_one(struct kunit *test)
 
 	kalloc_free(xchg(&scene->block[VICTIM - 1], NULL));
 	kalloc_arena_trim(scene->arena);
-	kt_forge_tag(footer_of(scene, scene->victim) + TAG_BYTES, size | TAG_FREE);
+	kt_forge_tag(footer_of(scene, scene->victim) + TAG_BYTES,
+		     (size | TAG_FREE) ^ FOOTER_MARK);
 	/* Garbled, as happens once in a thousand times, into a free block that fits the chunk. */
 	kt_forge_tag(scene->victim, (2 * size + 64) | TAG_FREE);
 	drop_lists_and_repair(scene->arena);

@@ -10,7 +10,7 @@
  * that can repeat is charged to the call, which stops when nothing is left. Less would
  * shorten the worst call, and make batches too small to pay for their lock.
  */
-#define CALL_EFFORT		56
+#define CALL_EFFORT		52
 
 /* A call that may block has only to keep IRQs off for under 10,000 instructions at a time. */
 #define PATIENT_EFFORT		(4 * CALL_EFFORT)

@@ -92,7 +92,7 @@ static noinline void *change_size(struct kalloc_arena *arena, struct kalloc_live
 		return kalloc_virtual_adopt(arena, old, size, held, gfp, caller);
 	req = make_request(arena, size, align, gfp, caller);
 	/* Checking the old block and freeing it are part of the call too. */
-	req.call.effort -= EFFORT_LOCK + EFFORT_BLOCK;
+	req.call.effort -= EFFORT_LOOK + EFFORT_BLOCK;
 	if (grows) {
 		bool maps = may_map(arena, size, align) && req.call.patient &&
 			    size > old->usable - arena->guard_bytes;

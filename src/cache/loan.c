@@ -251,7 +251,7 @@ void __kalloc_spare_take_back(struct kalloc_heap *main, u32 size, u32 align, u32
 	/* A call that cannot block has no time for this unless it is likely to help. */
 	if (!call->patient &&
 	    (align > main->pool->align ||
-	     data_race(main->free_bytes + loan.from->free_bytes) < size)) /* an estimate */
+	     largest_in(main) + stock < size - size / GROUP_LISTS))
 		return;
 	loan.size = ALIGN(max(need, stock / 4), FRAME_BYTES);
 	if (grows)
