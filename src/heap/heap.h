@@ -141,7 +141,10 @@ static __always_inline bool block_is_free(const struct kalloc_heap *heap, struct
 static __always_inline u32 footer_read(const struct kalloc_heap *heap, struct kalloc_chunk *chunk,
 				       const void *next)
 {
-	return tag_read(chunk, next - heap->pool->header) ^ FOOTER_MARK;
+	u32 word = tag_read(chunk, next - heap->pool->header);
+
+	/* A free block that is nothing but a header has its tag for a footer. */
+	return word == (BLOCK_ALIGN | TAG_FREE) ? word : word ^ FOOTER_MARK;
 }
 
 static __always_inline void footer_write(const struct kalloc_heap *heap, struct kalloc_chunk *chunk,
