@@ -197,7 +197,7 @@ static void an_interior_pointer(struct kunit *test)
 		kt_copy(scene->victim + 28, scene->victim - 4, 4);
 		realloc_is_refused(scene, scene->arena, scene->victim + 32, 8, "interior");
 
-		/* Behind bytes that happen to decode as a free block's tag, with no tag after it. */
+		/* Behind bytes that happen to decode as a free block's tag, with no next one. */
 		kt_forge_tag(scene->victim + 32, 8 | TAG_FREE);
 		kt_forge_tag(scene->victim + 40, 0);
 		free_is_refused(scene, scene->victim + 32, "interior");

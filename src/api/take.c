@@ -151,7 +151,7 @@ struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 		kalloc_enforce_budget(caches, req->size, call->patient);
 	/* A call that cannot block has no time to search twice, so it makes room first, one way. */
 	is_out = !call->patient && is_out_of_blocks(&req->arena->pool, req->size, call);
-	if (!is_out || !caches->cpu || !kalloc_cache_spill(caches, req->size, call))
+	if (!is_out || !cache_holds_blocks(caches) || !kalloc_cache_spill(caches, req->size, call))
 		kalloc_spare_balance(near, req->size, req->align,
 				     call->patient ? !leaves_spare(req) : is_out, call);
 	if (call->patient || call->effort > CALL_EFFORT / 2)

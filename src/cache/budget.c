@@ -159,7 +159,7 @@ void kalloc_enforce_budget(struct kalloc_caches *caches, size_t size, bool may_b
 	if (!may_block && !READ_ONCE(caches->serves_atomic))
 		WRITE_ONCE(caches->serves_atomic, true);
 	/* The last frees of an arena may have led to no review. */
-	if (!may_block && size >= REGION_BYTES && atomic_read(&caches->nr_open) &&
+	if (!may_block && IS_ALIGNED(size, REGION_BYTES) && atomic_read(&caches->nr_open) &&
 	    is_nearly_empty(caches, bytes_in_use(caches, atomic_long_read(&caches->bytes))))
 		WRITE_ONCE(pool->only_cached, true);
 	if (likely(!emptied && kalloc_depots_hold(caches) <= 2 * READ_ONCE(caches->budget)))

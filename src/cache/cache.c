@@ -189,8 +189,7 @@ bool kalloc_cache_spill(struct kalloc_caches *caches, u32 size, struct kalloc_ca
 
 	if (!cache)
 		return false;
-	if (cache->room < cache->limit &&
-	    !(cache_bin(cache, number)->first && cache_bin(cache, number)->size == size) &&
+	if (!(cache_bin(cache, number)->first && cache_bin(cache, number)->size == size) &&
 	    !(number < NR_CLASSES && depot_has(caches, cache->home, number)))
 		kalloc_cache_flush(caches, cache, &spill);
 	leave(cache);

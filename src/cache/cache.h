@@ -185,6 +185,12 @@ static __always_inline bool cache_pop(struct kalloc_cache *cache, unsigned long 
 	return true;
 }
 
+/* Whether this CPU's cache does. That is only a hint, since the task may move. */
+static inline bool cache_holds_blocks(struct kalloc_caches *caches)
+{
+	return caches->cpu && this_cpu_read(caches->cpu->room) < this_cpu_read(caches->cpu->limit);
+}
+
 /* Whether the cache, which has been entered, may take blocks of @frame. */
 static __always_inline bool cache_takes(const struct kalloc_cache *cache,
 					const struct kalloc_frame *frame)

@@ -2,7 +2,7 @@
 /* Searching the O(1) index. */
 #include "index.h"
 
-/* How far down its own list a request looks when no larger block is left. */
+/* How far down one list a request looks when no block is sure to fit. */
 #define LAST_TRIES	12
 
 static __always_inline bool fits(struct kalloc_heap *heap, struct kalloc_block block, u32 size,
@@ -26,6 +26,22 @@ static __always_inline bool may_look_on(const struct kalloc_heap *heap, u32 alig
 	return heap->call->effort > (align == REGION_BYTES ? EFFORT_LOCK : 2 * EFFORT_REPORT);
 }
 
+/* No block that is sure to fit is left, but one further down @list may do. */
+static noinline bool find_deeper(struct kalloc_heap *heap, u32 list, u32 size, u32 align,
+				 struct kalloc_block *found)
+{
+	u32 ref, tries = 0;
+
+	for_each_listed(*found, ref, heap, list) {
+		heap_spend(heap, 2 * EFFORT_LOOK);
+		if (tries && fits(heap, *found, size, align))
+			return true;
+		if (++tries == LAST_TRIES || !may_look_on(heap, align))
+			break;
+	}
+	return false;
+}
+
 /*
  * Whether the blocks from @list up fit depends on where they start. One of them is tried,
  * or as many as there is time for if there is no block that is sure to fit.
@@ -45,6 +61,8 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 			return true;
 		if (sure < NR_LISTS)
 			break;
+		if (heap->call->patient && find_deeper(heap, list, size, align, found))
+			return true;
 	}
 	if (sure < NR_LISTS)
 		return head_fits(heap, sure, size, align, found);
@@ -54,22 +72,6 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 	return (heap->last_list >= list && head_fits(heap, heap->last_list, size, align, found)) ||
 	       (last >= list && last != heap->last_list &&
 		head_fits(heap, last, size, align, found));
-}
-
-/* No larger block is left, but one further down the request's own list may do. */
-static noinline bool find_deeper(struct kalloc_heap *heap, u32 list, u32 size, u32 align,
-				 struct kalloc_block *found)
-{
-	u32 ref, tries = 0;
-
-	for_each_listed(*found, ref, heap, list) {
-		heap_spend(heap, 2 * EFFORT_LOOK);
-		if (tries && fits(heap, *found, size, align))
-			return true;
-		if (++tries == LAST_TRIES || !may_look_on(heap, align))
-			break;
-	}
-	return false;
 }
 
 /*

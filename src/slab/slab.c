@@ -35,7 +35,7 @@ struct placement {
 static __always_inline bool takes_regions(const struct kalloc_heap *heap, u32 usable, u32 align)
 {
 	return IS_ALIGNED(usable, REGION_BYTES) && align < REGION_BYTES && !heap->call->patient &&
-	       heap_has_effort(heap);
+	       (heap_has_effort(heap) || READ_ONCE(heap->pool->only_cached));
 }
 
 /* A block of whole frames needs no header if it starts where a frame does. */
