@@ -50,6 +50,11 @@ struct kalloc_grant kalloc_find_easily(struct kalloc_request *req);
 struct kalloc_grant kalloc_find_block(struct kalloc_request *req);
 void *kalloc_deliver(const struct kalloc_request *req, struct kalloc_grant block);
 
+static inline u64 request_code(const struct kalloc_request *req)
+{
+	return (u64)req->size << 32 | req->align;
+}
+
 static inline bool align_is_valid(size_t align)
 {
 	return is_power_of_2(align) && align < CHUNK_MAX;

@@ -50,6 +50,7 @@ struct kalloc_late_failure {
  * @finishing: someone is carrying those frees out
  * @chunk_wanted: the size of chunk that the worker is asked for
  * @missed: the size and the alignment of the last request that was refused after a search
+ * @pointed_out: the heap in which the worker has found a block for that, until a call looks there
  * @node_wanted: the NUMA node that it should come from
  * @dry_nodes: the pool's nodes that had no memory to give when they were last asked
  * @stock_failed_at: when the arena last could not grow for @min_free, in jiffies
@@ -87,6 +88,7 @@ struct kalloc_arena {
 	unsigned long finishing;
 	atomic_t chunk_wanted, spare_wanted;
 	atomic64_t missed;
+	struct kalloc_heap *pointed_out;
 	int node_wanted;
 	unsigned long dry_nodes, stock_failed_at;
 	atomic64_t failures, busy_failures;

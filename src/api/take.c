@@ -136,16 +136,32 @@ static bool is_out_of_blocks(struct kalloc_pool *pool, u32 size, struct kalloc_c
 	return true;
 }
 
+/* A request that was refused may have the time for just the heap that the worker has found. */
+static struct kalloc_grant take_pointed_out(struct kalloc_request *req)
+{
+	struct kalloc_arena *arena = req->arena;
+	struct kalloc_heap *heap = READ_ONCE(arena->pointed_out);
+
+	if (likely(!heap) || req->old || atomic64_read(&arena->missed) != request_code(req))
+		return NO_GRANT;
+	WRITE_ONCE(arena->pointed_out, NULL);
+	return take_from(req, heap, false);
+}
+
 /* The first attempt of a call, which also tells the caches what is asked of the arena. */
 struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 {
 	struct kalloc_caches *caches = &req->arena->caches;
 	struct kalloc_call *call = &req->call;
+	struct kalloc_grant grant;
 	struct kalloc_heap *near;
 	bool is_out;
 
 	if (!is_slab(&req->arena->pool))
 		return kalloc_take(req, false);
+	grant = take_pointed_out(req);
+	if (unlikely(grant.p))
+		return grant;
 	near = near_heap(&req->arena->pool);
 	if (caches->cpu)
 		kalloc_enforce_budget(caches, req->size, call->patient);

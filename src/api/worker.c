@@ -51,7 +51,7 @@ void kalloc_ask_for_room(const struct kalloc_request *req, size_t need, bool ref
 	if (need > CHUNK_MAX)
 		return;
 	if (refused && req->call.searched && is_slab(pool)) {
-		atomic64_set(&arena->missed, (u64)req->size << 32 | req->align);
+		atomic64_set(&arena->missed, request_code(req));
 		kalloc_pool_post(pool, JOB_POINT_OUT);
 	}
 	/* Free pages in chunks that are too small can be exchanged for one that is not. */
@@ -170,8 +170,10 @@ static void point_out(struct kalloc_arena *arena)
 		if (p)
 			kalloc_slab_free(heap, kalloc_frame_of(p)->chunk, p);
 		kalloc_heap_unlock(heap);
-		if (p)
-			break;
+		if (p) {
+			WRITE_ONCE(arena->pointed_out, heap);
+			return;
+		}
 	}
 }
 
