@@ -234,11 +234,11 @@ static void a_full_arena_blames_its_limit(struct kunit *test)
 }
 
 /* How many bytes a load that comes and goes gets live before its first refusal. */
-static size_t peak_of_load(struct pile *pile)
+static size_t peak_of_load(struct pile *pile, u32 load)
 {
 	size_t peak;
 
-	kt_seed(&pile->random, 0);
+	kt_seed(&pile->random, load);
 	do {
 		size_t before = pile->n;
 
@@ -255,14 +255,21 @@ static size_t peak_of_load(struct pile *pile)
 	return peak;
 }
 
+/* Where the first refusal comes is partly chance, so several loads are added up. */
 static void a_load_fits_as_well_the_third_time(struct kunit *test)
 {
-	struct pile pile = new_pile(test, kt_arena(test, .reserve = SZ_1M), 40);
-	size_t first = peak_of_load(&pile);
+	size_t first = 0, third = 0;
+	u32 load;
 
-	KUNIT_EXPECT_GT(test, first, SZ_1M / 4 * 3);
-	peak_of_load(&pile);
-	KUNIT_EXPECT_GT(test, peak_of_load(&pile), first - first / 50);
+	for (load = 0; load < 3; load++) {
+		struct pile pile = new_pile(test, kt_arena(test, .reserve = SZ_1M), 40);
+
+		first += peak_of_load(&pile, load);
+		peak_of_load(&pile, load);
+		third += peak_of_load(&pile, load);
+	}
+	KUNIT_EXPECT_GT(test, first, load * SZ_1M / 4 * 3);
+	KUNIT_EXPECT_GT(test, third, first - first / 50);
 }
 
 /* The arena has room for @size, but its lists may be damaged. */

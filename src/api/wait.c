@@ -139,7 +139,7 @@ static void invite(struct kalloc_waiters *waiters)
 }
 
 /* A free that this does not wait for finds that there is a waiter, with no barrier of its own. */
-static void await_frees_under_way(struct kalloc_pool *pool)
+static void await_calls_under_way(struct kalloc_pool *pool)
 {
 	struct kalloc_call call = KALLOC_CALL(_RET_IP_);
 	struct kalloc_heap *heap;
@@ -162,7 +162,7 @@ static void join(struct kalloc_arena *arena, struct waiter *self)
 	} else {
 		WRITE_ONCE(waiters->first, current);
 		kalloc_caches_pause(&arena->caches);
-		await_frees_under_way(&arena->pool);
+		await_calls_under_way(&arena->pool);
 	}
 	mutex_unlock(&waiters->mutex);
 }
@@ -217,14 +217,18 @@ static bool has_turn(struct waiter *self)
 /* If not even an empty arena has served the request, then no free can make it. */
 static struct kalloc_grant search_if_empty(struct waiter *self)
 {
-	struct kalloc_heap_sums before = heap_sums(self->req->arena);
+	struct kalloc_arena *arena = self->req->arena;
+	struct kalloc_heap_sums before = heap_sums(arena), after;
 	struct kalloc_grant grant;
 
 	if (before.used_bytes)
 		return NO_GRANT;
+	/* The counters are read without the locks, and change before or after the lists do. */
+	await_calls_under_way(&arena->pool);
 	grant = kalloc_search(self->req, &self->err);
-	self->hopeless = self->err != -ENOMEM &&
-			 heap_sums(self->req->arena).allocs == before.allocs;
+	await_calls_under_way(&arena->pool);
+	after = heap_sums(arena);
+	self->hopeless = self->err != -ENOMEM && after.allocs == before.allocs && !after.used_bytes;
 	return grant;
 }
 
