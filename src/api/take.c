@@ -169,7 +169,8 @@ struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 	is_out = !call->patient && is_out_of_blocks(&req->arena->pool, req->size, call);
 	if (!is_out || !cache_holds_blocks(caches) || !kalloc_cache_spill(caches, req->size, call))
 		kalloc_spare_balance(near, req->size, req->align,
-				     call->patient ? !leaves_spare(req) : is_out, call);
+				     call->patient ? !leaves_spare(req) : is_out && !req->old,
+				     call);
 	if (call->patient || call->effort > CALL_EFFORT / 2)
 		return kalloc_take(req, true);
 	/* That has left the time for one look at one heap, and a realloc's is at its neighbours. */

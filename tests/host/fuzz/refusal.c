@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Telling a wrong refusal from a right one, by what the arena does when it is asked again. */
+#include "../../../src/api/arena.h"
 #include "model.h"
 
 /* Whether a request is served. The block goes straight back. */
@@ -38,12 +39,11 @@ static void judge_blocking(size_t size, size_t align, gfp_t gfp)
 /* A refusal sets off the worker, which leaves nothing for a blocking call to do but grow. */
 static void judge_atomic(size_t size, size_t align, gfp_t gfp)
 {
-	struct kalloc_stats stats;
 	size_t taken;
 
-	/* The bound on its time is no excuse while one free block is ample. */
-	kalloc_arena_stats(model.arena, &stats);
-	expect(stats.largest_free < 2 * (size + align + model.config.align) + SZ_8K);
+	/* The bound on its time is no excuse while the main heap has an ample block. */
+	expect(kalloc_largest_free(model.arena, 1) <
+	       2 * (size + align + model.config.align) + SZ_8K);
 	/* If the worker ran after every refusal, the arena would never be hard pressed. */
 	if (!one_in(4))
 		return;
