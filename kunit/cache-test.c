@@ -52,6 +52,22 @@ static void a_warm_cache_spares_the_lock(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kt_stat(arena, allocs), 8 * 16 * BURST);
 }
 
+static void a_spike_that_has_gone_back_is_forgotten(struct kunit *test)
+{
+	struct kalloc_arena *arena = kt_arena(test, .reserve = SZ_1M, .limit = SZ_8M);
+	void *chain;
+	u64 locks;
+
+	kt_exhaust(arena, SZ_4K, KT_MAY_BLOCK, &chain);
+	kt_free_chain(chain);
+	kalloc_arena_trim(arena);
+	KUNIT_ASSERT_EQ(test, kt_stat(arena, reserved_bytes), SZ_1M);
+	burst(test, arena, 512, 8);
+	locks = kt_stat(arena, lock_acquisitions);
+	burst(test, arena, 512, 8);
+	KUNIT_EXPECT_LE(test, kt_stat(arena, lock_acquisitions) - locks, 8);
+}
+
 static void reuse_large(struct kunit *test, unsigned int flags, size_t size)
 {
 	struct kalloc_config config = { .reserve = SZ_4M, .flags = flags };
@@ -248,6 +264,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(realloc_grows_over_cached_neighbours),
 	KUNIT_CASE(a_nodes_freed_blocks_stay_on_that_node),
 	KUNIT_CASE(a_warm_cache_spares_the_lock),
+	KUNIT_CASE(a_spike_that_has_gone_back_is_forgotten),
 	KUNIT_CASE(a_large_size_that_recurs_takes_no_lock),
 	KUNIT_CASE(no_cache_holds_nothing_and_costs_nothing),
 	KUNIT_CASE(trim_empties_every_cache),

@@ -80,7 +80,8 @@ static size_t review_budget(struct kalloc_caches *caches, size_t in_use)
 	size_t held = READ_ONCE(caches->pool->chunks.held), old = READ_ONCE(caches->budget), budget;
 	u32 calm = READ_ONCE(caches->calm);
 
-	if (in_use > READ_ONCE(caches->demand) + held / 32) {
+	/* An arena that has given back what its highest demand took starts to count anew. */
+	if (in_use > READ_ONCE(caches->demand) + held / 32 || READ_ONCE(caches->demand) > held) {
 		WRITE_ONCE(caches->demand, in_use);
 		WRITE_ONCE(caches->calm, 0);
 	} else if (calm < CALM_REVIEWS) {

@@ -130,7 +130,7 @@ static bool take_in(struct kalloc_caches *caches, struct kalloc_cache *cache, un
 {
 	long size = cache_bin(cache, number)->size;
 
-	if (cache->room < size)
+	if (cache->room < size && has_time(call))
 		kalloc_adjust_limit(caches, cache, size, call);
 	/* A block is not worth many others. */
 	if (cache->room < size &&
