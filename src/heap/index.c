@@ -2,7 +2,7 @@
 /* Searching the O(1) index. */
 #include "index.h"
 
-/* How far down one list a request looks when no block is sure to fit. */
+/* How far down its own list a request looks when no larger block is left. */
 #define LAST_TRIES	12
 
 static __always_inline bool fits(struct kalloc_heap *heap, struct kalloc_block block, u32 size,
@@ -26,7 +26,7 @@ static __always_inline bool may_look_on(const struct kalloc_heap *heap, u32 alig
 	return heap->call->effort > (align == REGION_BYTES ? EFFORT_LOCK : 2 * EFFORT_REPORT);
 }
 
-/* No block that is sure to fit is left, but one further down @list may do. */
+/* No larger block is left, but one further down the request's own list may do. */
 static noinline bool find_deeper(struct kalloc_heap *heap, u32 list, u32 size, u32 align,
 				 struct kalloc_block *found)
 {
@@ -61,8 +61,6 @@ static noinline bool find_aligned(struct kalloc_heap *heap, u32 list, u32 size, 
 			return true;
 		if (sure < NR_LISTS)
 			break;
-		if (heap->call->patient && find_deeper(heap, list, size, align, found))
-			return true;
 	}
 	if (sure < NR_LISTS)
 		return head_fits(heap, sure, size, align, found);

@@ -31,7 +31,7 @@ equal 'each peer is timed where it can do the job' \
 		'bulk of 16, 1x64: kalloc kmem_cache' 'large 1x20000: kalloc kmalloc kmem_cache')" \
 	"$(bench SUITE=calls FILTER='(plain|16,) 1x64$|1x20000')"
 equal 'a hostile history has a worst call and a longest stretch' \
-	'hostile overflow, 4M at 90%: call stretch' \
+	'hostile overflow, 4M at 90%: call stretch %pS' \
 	"$(bench SUITE=hostile FILTER='^overflow,' | head -n 1)"
 equal 'ageing sets kalloc beside kmalloc' 'ageing usual, at a spike: kalloc kmalloc' \
 	"$(bench SUITE=ageing FILTER=usual | head -n 1)"
