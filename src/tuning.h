@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every number that trades speed against memory or latency, and why it has its value. */
+/* The main numbers that trade speed against memory or latency, and why they have their values. */
 #ifndef _KALLOC_TUNING_H
 #define _KALLOC_TUNING_H
 

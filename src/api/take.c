@@ -165,7 +165,7 @@ struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 	near = near_heap(&req->arena->pool);
 	if (caches->cpu)
 		kalloc_enforce_budget(caches, req->size, call->patient);
-	/* A call that cannot block has no time to search twice, so it makes room first, one way. */
+	/* A call that cannot block searches once. First it merges a block or takes the spare's. */
 	is_out = !call->patient && is_out_of_blocks(&req->arena->pool, req->size, call);
 	if (!is_out || !cache_holds_blocks(caches) || !kalloc_cache_spill(caches, req->size, call))
 		kalloc_spare_balance(near, req->size, req->align,
@@ -173,7 +173,7 @@ struct kalloc_grant kalloc_take_first(struct kalloc_request *req)
 				     call);
 	if (call->patient || call->effort > CALL_EFFORT / 2)
 		return kalloc_take(req, true);
-	/* That has left the time for one look at one heap, and a realloc's is at its neighbours. */
+	/* The time that is left does for one search, which a realloc spends on its neighbours. */
 	call->searched = req->old ? near->id : 0;
 	return kalloc_take(req, false);
 }

@@ -11,7 +11,7 @@
 /* Neighbouring frames share a cache line in the page map, so two CPUs should not share them. */
 #define CACHE_LOAN_ALIGN	(4 * FRAME_BYTES)
 
-/* The spare heap's part of an arena, and what it gets of a small one, up to twice that part. */
+/* The spare heap has at most this part of an arena, or twice that to come to SPARE_WANTED. */
 #define SPARE_SHARE	8
 #define SPARE_WANTED	SZ_16K
 
@@ -125,7 +125,7 @@ out:
 	return moved;
 }
 
-/* A CPU's heap has run out. A loan takes too long for a call that cannot block, so that asks. */
+/* A CPU's heap has run out. A call that cannot block leaves the loan to the worker. */
 bool kalloc_loan_borrow(struct kalloc_heap *heap, struct kalloc_heap *main,
 			struct kalloc_call *call)
 {
